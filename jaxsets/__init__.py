@@ -1,0 +1,5 @@
+"""Kernels, distances and Gaussian processes on unordered sets of points, in JAX."""
+
+from jaxsets import clouds, distances, kernels, persistence
+from jaxsets.parameters import fixed, signed, unconstrain
+from jaxsets.sets import PointSet, diagrams, pad

@@ -1,0 +1,3 @@
+"""Distances on clouds."""
+
+__all__: list[str] = []

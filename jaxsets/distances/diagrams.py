@@ -1,0 +1,3 @@
+"""Distances on diagrams."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Kernels on clouds."""
+
+__all__: list[str] = []

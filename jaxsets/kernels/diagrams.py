@@ -1,0 +1,3 @@
+"""Kernels on diagrams."""
+
+__all__: list[str] = []

@@ -1,0 +1,37 @@
+"""The scale-space kernel on persistence diagrams."""
+
+from typing import Any, Self
+
+from jaxtyping import Array, Float
+
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import Parameter, positive
+from jaxsets.persistence.diffusion import heat_bumps, heat_product, weighted
+from jaxsets.primitives.grid import Bumps
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import DIAGRAM
+from jaxsets.sets.summaries import typical_lifetime
+
+
+class ScaleSpace(Kernel):
+    """`persistence.scale_space` as a kernel. By default heat spreads over half a typical bar.
+
+    >>> round(float(ScaleSpace(sigma=0.5)([[0.0, 1.0]], [[0.0, 1.0]])), 4)
+    0.0313
+    """
+
+    sigma: Parameter = positive()
+    weight: Any = None
+    domain = DIAGRAM
+
+    def choose(self, sets: PointSet) -> Self:
+        return self.fill(sigma=lambda: (typical_lifetime(sets) / 2) ** 2 / 8)
+
+    def embed(self, x: PointSet) -> PointSet:
+        return weighted(x, self.weight)
+
+    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+        return heat_product(a, b, self.sigma)
+
+    def bumps(self, x: PointSet) -> Bumps:
+        return heat_bumps(self.embed(x), self.sigma)

@@ -1,0 +1,88 @@
+"""Kernels that put a distance between sets into a radial profile."""
+
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from jaxtyping import Array
+
+from jaxsets.numerics import known
+from jaxsets.pairwise import Derived, Distance, Kernel
+from jaxsets.pairwise.base import check_kind
+from jaxsets.parameters import Parameter, positive, static
+from jaxsets.primitives.profiles import profile
+from jaxsets.sets import PointSet
+from jaxsets.sets.summaries import sample_pairs, typical
+
+MATERN_PROFILES = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
+
+
+class Substitution(Derived, Kernel):
+    """``variance * profile(distance / scale)``. The default scale is the median distance."""
+
+    distance: Distance
+    has_variance = True
+    if TYPE_CHECKING:
+        # Subclasses declare these, because Matern takes nu before them.
+        scale: Parameter = None
+        variance: Parameter = None
+
+    @property
+    def base(self) -> str:
+        """The name of the profile."""
+        raise NotImplementedError
+
+    def validate(self) -> None:
+        check_kind(self, "distance", Distance, "Induced(kernel) is the distance of a kernel.")
+
+    def choose(self, sets: PointSet) -> Self:
+        def median() -> float:
+            return typical(np.asarray(known(self.distance(*sample_pairs(sets)))))
+
+        return self.fill(scale=median)
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.distance.negative_type if self.base == "matern12" else self.distance.hilbertian
+
+    @property
+    def alternative(self) -> str:
+        if self.distance.negative_type:
+            return f"Laplace({type(self.distance).__name__}(...)), as it is of negative type"
+        return self.distance.alternative
+
+    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
+        scaled = self.distance.square(values[0]) / self.scale / self.scale
+        return self.variance * profile(self.base).value(scaled)
+
+
+class RBF(Substitution):
+    """``variance * exp(-d^2 / (2 scale^2))``: positive definite if the distance is Hilbertian."""
+
+    scale: Parameter = positive()
+    variance: Parameter = positive(1.0)
+    base = "gaussian"
+
+
+class Laplace(Substitution):
+    """``variance * exp(-d / scale)``: positive definite if the distance is of negative type."""
+
+    scale: Parameter = positive()
+    variance: Parameter = positive(1.0)
+    base = "matern12"
+
+
+class Matern(Substitution):
+    """The Matern kernel of a distance, for ``nu`` = 0.5, 1.5 or 2.5."""
+
+    nu: float = static(2.5)
+    scale: Parameter = positive()
+    variance: Parameter = positive(1.0)
+
+    def validate(self) -> None:
+        super().validate()
+        if self.nu not in MATERN_PROFILES:
+            raise ValueError(f"nu must be one of {list(MATERN_PROFILES)}, not {self.nu}.")
+
+    @property
+    def base(self) -> str:
+        return MATERN_PROFILES[self.nu]

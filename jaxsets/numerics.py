@@ -1,0 +1,110 @@
+"""Small numerical tools that the whole library shares."""
+
+from functools import partial
+from types import ModuleType
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Array, ArrayLike
+
+Tree = TypeVar("Tree")
+
+# At the default precision a GPU or TPU multiplies matrices with 10 bits.
+dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether a JAX transformation is following any leaf."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def known(tree: Tree) -> Tree | None:
+    """The tree with NumPy leaves, or None if ``jit`` or ``vmap`` hides a value.
+
+    Under ``grad`` alone the values are known, so checks and planning still run.
+    """
+    leaves, structure = jax.tree.flatten(tree)
+    values = [x.to_concrete_value() if isinstance(x, jax.core.Tracer) else x for x in leaves]
+    if any(value is None for value in values):
+        return None
+    return structure.unflatten([np.asarray(value) for value in values])
+
+
+def namespace(tree: Any) -> ModuleType:
+    """NumPy for concrete values, where reshaping compiles nothing; else ``jax.numpy``."""
+    return jnp if is_traced(tree) else np
+
+
+def on_cpu() -> bool:
+    """Whether new arrays live in the host's memory."""
+    return jax.default_backend() == "cpu"
+
+
+def floating_type(*dtypes: DTypeLike) -> np.dtype:
+    """The type to compute in: the widest floating one given, and at least float32."""
+    floats = [dtype for dtype in dtypes if jnp.issubdtype(dtype, jnp.floating)]
+    wide = not floats or any(np.dtype(dtype).itemsize >= 8 for dtype in floats)
+    return np.dtype(jax.dtypes.canonicalize_dtype(np.float64 if wide else np.float32))
+
+
+def cast(tree: Tree, dtype: DTypeLike) -> Tree:
+    """Every floating leaf as ``dtype``, so that a hyperparameter never widens a result."""
+
+    def convert(leaf: Any) -> Array:
+        floating = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+        return jnp.asarray(leaf, dtype if floating else None)
+
+    return jax.tree.map(convert, tree)
+
+
+def ladder(size: int) -> int:
+    """Round a size up to one of a few, so that new data rarely compiles again.
+
+    >>> sorted({ladder(size) for size in range(400)})
+    [8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 320, 384, 448]
+    """
+    octave = 1 << max(int(size) - 1, 1).bit_length()
+    rung = max(8, octave // (4 if size <= 256 else 8))
+    return max(8, -(-int(size) // rung) * rung)
+
+
+def safe_power(value: ArrayLike, exponent: ArrayLike) -> Array:
+    """``value ** exponent``, with value and gradient 0 where ``value <= 0``. NaN stays NaN."""
+    zero = jnp.less_equal(value, 0)
+    return jnp.where(zero, 0, jnp.where(zero, 1, value) ** exponent)
+
+
+def safe_sqrt(value: ArrayLike) -> Array:
+    """The root, with value and gradient 0 where ``value <= 0``. NaN stays NaN."""
+    zero = jnp.less_equal(value, 0)
+    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, value)))
+
+
+def safe_divide(numerator: ArrayLike, denominator: ArrayLike) -> Array:
+    """The quotient, with value and gradient 0 where the denominator is 0."""
+    zero = jnp.equal(denominator, 0)
+    return jnp.where(zero, 0, numerator / jnp.where(zero, 1, denominator))
+
+
+@jax.custom_jvp
+def vanish(value: Array, where: Array) -> Array:
+    """Remove the rounding error from values known to be 0, and keep their derivatives."""
+    return jnp.where(where, 0, value)
+
+
+vanish.defjvps(lambda tangent, _result, _value, _where: tangent, None)
+
+
+def poison(value: Array, where: ArrayLike) -> Array:
+    """NaN for input that a check would have refused, had a trace not hidden it."""
+    return value + jnp.where(where, jnp.nan, 0).astype(value.dtype)
+
+
+def exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """``a + b`` as rounded, and what the rounding lost (Knuth's two-sum)."""
+    total = a + b
+    share = total - a
+    return total, jax.lax.stop_gradient((a - (total - share)) + (b - share))

@@ -1,0 +1,7 @@
+"""What a kernel and a distance are: the classes that new ones derive from."""
+
+from jaxsets.pairwise.base import Derived, Pairwise, Tunable
+from jaxsets.pairwise.distance import Distance
+from jaxsets.pairwise.kernel import Kernel, Product, Scaled, Sum
+
+__all__ = ["Derived", "Distance", "Kernel", "Pairwise", "Product", "Scaled", "Sum", "Tunable"]

@@ -1,0 +1,165 @@
+"""A function of two sets, split into the work for each set and the work for each pair."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+import jax
+from jaxtyping import Array, Float
+
+from jaxsets.numerics import cast, poison
+from jaxsets.parameters import Module, check_complete
+from jaxsets.primitives.calls import common_type, gather, on_ladder, over_batches
+from jaxsets.primitives.grid import Bumps
+from jaxsets.sets import PointSet, Sets, as_batch
+from jaxsets.sets.domains import POINTS, Domain
+
+
+class Tunable(Module):
+    """A module that can choose its unset hyperparameters from data."""
+
+    @property
+    def domain(self) -> Domain:
+        """The sets that this takes."""
+        return POINTS
+
+    def initialize(self, sets: Sets) -> Self:
+        """A copy in which every hyperparameter that was left out suits these sets."""
+        batch = as_batch(sets, self.domain.noun)
+        self.domain.check(batch)
+        inner = {name: m for name, m in self.children().items() if isinstance(m, Tunable)}
+        return self.replace(**{n: m.initialize(batch) for n, m in inner.items()}).choose(batch)
+
+    def choose(self, sets: PointSet) -> Self:
+        """`initialize` for this module's own fields. Those of nested modules are set already."""
+        return self
+
+
+class Pairwise(Tunable):
+    """The base of kernels and distances. A subclass writes `compare`, and perhaps `embed`.
+
+    Both get single sets that lie in the `domain`, with zeros in their padding. The other
+    members are hints with which the matrix engine goes faster.
+    """
+
+    def embed(self, x: PointSet) -> Any:
+        """All the work that needs only one set. The result is any pytree of arrays."""
+        return x
+
+    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+        """The value for two embedded sets, whose capacities may differ."""
+        raise NotImplementedError(f"{type(self).__name__} must define compare(a, b).")
+
+    def cost(self, n: int, m: int) -> int:
+        """About how many numbers `compare` works through for n and m points. It sizes the tiles."""
+        return n * m
+
+    @property
+    def on_host(self) -> bool:
+        """Whether `compare` calls a solver on the host."""
+        return False
+
+    @property
+    def allows_padding(self) -> bool:
+        """Whether rows of padding may be added, so that few shapes are compiled."""
+        return True
+
+    @property
+    def linear(self) -> bool:
+        """Whether `embed` gives a vector, and `compare` its inner product or squared distance."""
+        return False
+
+    def bumps(self, x: PointSet) -> Bumps | None:
+        """The set as a sum of Gaussians, where this is their inner product or squared distance."""
+        return None
+
+    def basis(self, batches: Sequence[PointSet], limit: int) -> Any:
+        """A pytree on which these NumPy batches `project` exactly, to at most ``limit`` numbers."""
+        return None
+
+    def project(self, basis: Any, x: PointSet) -> tuple[Float[Array, "f"], Float[Array, "k"]]:
+        """Features as for `linear`: many for a matrix product, and a few to compare directly."""
+        raise NotImplementedError
+
+    def prepare(self, x: PointSet) -> Any:
+        """`embed`, with whatever else `measure` needs."""
+        return self.embed(x)
+
+    def measure(self, a: Any, b: Any) -> Float[Array, ""]:
+        """`compare` on prepared sets."""
+        return self.compare(a, b)
+
+    def finish(self, value: Array) -> Array:
+        """From what `compare` gives to what the user gets."""
+        return value
+
+    def __call__(self, x: Sets, y: Sets) -> Float[Array, "*batch"]:
+        """The value for two sets. Batch axes broadcast."""
+        return self._apply(x, y, "finish")
+
+    def _apply(self, x: Sets, y: Sets, last_step: str) -> Array:
+        check_complete(self)
+        given = gather({"x": x, "y": y}, self.domain.noun)
+        for name, sets in zip("xy", given, strict=True):
+            self.domain.check(sets, name)
+        return _pairs(self, list(map(on_ladder, given)) if self.allows_padding else given, last_step)
+
+
+@partial(jax.jit, static_argnums=2)
+def _pairs(node: Pairwise, given: list[PointSet], last_step: str) -> Array:
+    dtype = common_type(given)
+    node, given = cast((node, given), dtype)
+
+    def pair(x: PointSet, y: PointSet) -> Array:
+        (x, bad_x), (y, bad_y) = node.domain.substitute(x), node.domain.substitute(y)
+        value = node.measure(node.prepare(x), node.prepare(y)).astype(dtype)
+        return poison(getattr(node, last_step)(value), bad_x | bad_y)
+
+    return over_batches(pair, given)
+
+
+class Derived(Pairwise):
+    """An elementwise function of other kernels or distances, each of which keeps its fast path."""
+
+    @property
+    def parts(self) -> list[Pairwise]:
+        return [child for child in self.children().values() if isinstance(child, Pairwise)]
+
+    @property
+    def uses_diagonals(self) -> bool:
+        """Whether `combine` needs each part's value between a set and itself."""
+        return False
+
+    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
+        """The result from the parts' `compare` at (x, y), and at (x, x) and (y, y) if asked for."""
+        raise NotImplementedError
+
+    @property
+    def domain(self) -> Domain:
+        return Domain.shared([part.domain for part in self.parts])
+
+    @property
+    def on_host(self) -> bool:
+        return any(part.on_host for part in self.parts)
+
+    @property
+    def allows_padding(self) -> bool:
+        return all(part.allows_padding for part in self.parts)
+
+    def embed(self, x: PointSet) -> tuple[list[Any], list[Array]]:
+        prepared = [part.prepare(x) for part in self.parts]
+        pairs = zip(self.parts, prepared, strict=True)
+        return prepared, [part.measure(a, a) for part, a in pairs if self.uses_diagonals]
+
+    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+        values = [part.measure(*pair) for part, *pair in zip(self.parts, a[0], b[0], strict=True)]
+        return self.combine(values, a[1], b[1])
+
+
+def check_kind(owner: Module, name: str, kind: type, advice: str) -> None:
+    """Refuse a field that is not of the class that it must be."""
+    if not isinstance(value := getattr(owner, name), kind):
+        raise TypeError(
+            f"{type(owner).__name__} needs a {kind.__name__} object as {name}, "
+            f"not {value!r}. {advice}"
+        )

@@ -1,0 +1,106 @@
+"""The base class of kernels, and what ``+`` and ``*`` make of them."""
+
+from typing import Any
+
+from jaxtyping import Array
+
+from jaxsets.pairwise.base import Derived, Pairwise, check_kind
+from jaxsets.parameters import Parameter, positive
+
+WRAP_FUNCTION = "Wrap a plain function with from_function, and a distance with RBF."
+
+
+class Kernel(Pairwise):
+    """A kernel on sets. Kernels add, multiply, and scale by positive numbers."""
+
+    # NumPy's scalars then leave ``weight * kernel`` to __rmul__.
+    __array_ufunc__ = None
+
+    @property
+    def positive_definite(self) -> bool:
+        """Whether every Gram matrix is positive semidefinite, as a Gaussian process needs."""
+        return all(part.positive_definite for part in self._kernels())
+
+    @property
+    def has_variance(self) -> bool:
+        """Whether a hyperparameter scales the whole kernel. If none does, `gp.fit` adds one."""
+        return False
+
+    @property
+    def alternative(self) -> str:
+        """What to use where this kernel is not positive definite."""
+        return "a kernel whose positive_definite is True"
+
+    def fault(self) -> str:
+        """Which part is not positive definite, and what to use instead."""
+        for part in self._kernels():
+            if not part.positive_definite:
+                return part.fault()
+        return f"{self!r} is not positive definite. Use {self.alternative}."
+
+    def _kernels(self) -> list["Kernel"]:
+        return [child for child in self.children().values() if isinstance(child, Kernel)]
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other)
+
+    def __radd__(self, other: Any) -> "Kernel":
+        # The built-in sum starts from 0.
+        return self if isinstance(other, int) and other == 0 else Sum(other, self)
+
+    def __mul__(self, other: "Kernel | Parameter") -> "Kernel":
+        return Product(self, other) if callable(other) else Scaled(self, other)
+
+    __rmul__ = __mul__
+
+
+class Binary(Derived, Kernel):
+    """A kernel made of two."""
+
+    left: Kernel
+    right: Kernel
+
+    def validate(self) -> None:
+        check_kind(self, "left", Kernel, WRAP_FUNCTION)
+        check_kind(self, "right", Kernel, WRAP_FUNCTION)
+
+
+class Sum(Binary):
+    """``left + right``."""
+
+    @property
+    def has_variance(self) -> bool:
+        return self.left.has_variance and self.right.has_variance
+
+    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
+        return values[0] + values[1]
+
+
+class Product(Binary):
+    """``left * right``."""
+
+    @property
+    def has_variance(self) -> bool:
+        return self.left.has_variance or self.right.has_variance
+
+    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
+        return values[0] * values[1]
+
+
+class Unary(Derived, Kernel):
+    """A kernel made of one other."""
+
+    kernel: Kernel
+
+    def validate(self) -> None:
+        check_kind(self, "kernel", Kernel, WRAP_FUNCTION)
+
+
+class Scaled(Unary):
+    """``variance * kernel``. The factor is fitted, unless it is `fixed`."""
+
+    variance: Parameter = positive(1.0)
+    has_variance = True
+
+    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
+        return self.variance * values[0]

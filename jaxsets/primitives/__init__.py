@@ -1,0 +1,1 @@
+"""The machinery that the formulas for clouds and diagrams share."""

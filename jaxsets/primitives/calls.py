@@ -1,0 +1,122 @@
+"""Turn a formula on clean sets into a public function."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsets.numerics import cast, floating_type, is_traced, ladder, on_cpu
+from jaxsets.parameters import Module, as_leaf, check_complete, check_positive, is_static
+from jaxsets.sets import PointSet, Sets, as_sets
+from jaxsets.sets.domains import Domain, check_same_space
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def set_function(
+    domain: Domain, *, sets: int = 2, positive: tuple[str, ...] = (), static: tuple[str, ...] = ()
+) -> Callable[[Callable[P, R]], Callable[..., R]]:
+    """Give a formula its checks, its compilation and its batching.
+
+    The first ``sets`` arguments reach it admitted to the domain, one at a time and in one
+    floating type. Numbers reach it as arrays of that type, unless ``static`` names them.
+    """
+
+    def decorate(formula: Callable[P, R]) -> Callable[..., R]:
+        signature = inspect.signature(formula)
+        names = list(signature.parameters)[:sets]
+
+        @functools.partial(jax.jit, static_argnums=2)
+        def run(given: list[PointSet], numbers: dict[str, Any], options: Any) -> R:
+            given, numbers = cast((given, numbers), common_type(given))
+
+            def one(*xs: PointSet) -> R:
+                return formula(*map(domain.admit, xs), **numbers, **dict(options))  # type: ignore
+
+            return over_batches(one, given)
+
+        @functools.wraps(formula)
+        def call(*args: Any, **kwargs: Any) -> R:
+            arguments = signature.bind(*args, **kwargs).arguments
+            given = gather({name: arguments.pop(name) for name in names}, domain.noun)
+            for name, x in zip(names, given, strict=True):
+                domain.check(x, name)
+            numbers, options = {}, []
+            for name, value in arguments.items():
+                if name in positive:
+                    check_positive(name, value)
+                if isinstance(value, Module):
+                    check_complete(value)
+                    numbers[name] = value
+                elif value is None or (name in static and _is_hashable(value)):
+                    options.append((name, value))
+                else:
+                    numbers[name] = as_leaf(name, value)
+            return run([on_ladder(x) for x in given], numbers, tuple(options))
+
+        return call
+
+    return decorate
+
+
+def gather(arguments: dict[str, Sets], noun: str) -> list[PointSet]:
+    """The arguments as sets that lie in one space."""
+    given = [as_sets(value, noun) for value in arguments.values()]
+    for other in given[1:]:
+        check_same_space(given[0], other)
+    return given
+
+
+def common_type(given: list[PointSet]) -> np.dtype:
+    """The floating type in which these sets are compared."""
+    return floating_type(*(x.dtype for x in given))
+
+
+def on_ladder(x: PointSet) -> PointSet:
+    """Pad a concrete set to a standard size, so that a loop over ragged sets rarely compiles."""
+    return x.resized(max(x.capacity, 1) if is_traced(x) else ladder(x.capacity))
+
+
+def over_batches(fn: Callable[..., R], given: list[PointSet]) -> R:
+    """Apply a function of single sets over their batch axes, which broadcast."""
+    batch = jnp.broadcast_shapes(*(x.batch_shape for x in given))
+    if not batch:
+        return fn(*given)
+
+    def flatten(x: PointSet) -> PointSet:
+        points = jnp.broadcast_to(x.points, (*batch, x.capacity, x.dimension))
+        weights = jnp.broadcast_to(x.weights, (*batch, x.capacity))
+        rows = (math.prod(batch), x.capacity)
+        return PointSet.unchecked(points.reshape(*rows, x.dimension), weights.reshape(rows))
+
+    footprint = 128 * max(x.capacity for x in given)
+    result = map_in_chunks(lambda xs: fn(*xs), [flatten(x) for x in given], footprint)
+    return jax.tree.map(lambda leaf: leaf.reshape(*batch, *leaf.shape[1:]), result)
+
+
+def tile_elements() -> int:
+    """How many numbers one step may hold: a cache's worth on a CPU, far more on a device."""
+    return 2**22 if on_cpu() else 2**27
+
+
+def map_in_chunks(fn: Callable[[Any], R], rows: Any, footprint: int) -> R:
+    """``vmap``, with memory bounded in the gradient too. One row holds ``footprint`` numbers."""
+    count = len(jax.tree.leaves(rows)[0])
+    steps = -(-count * footprint // tile_elements())
+    if steps <= 1:
+        return jax.vmap(fn)(rows)
+    size = -(-count // steps)
+    # Equal chunks compile once; the last repeats the final row.
+    index = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
+    result = jax.lax.map(jax.checkpoint(jax.vmap(fn)), jax.tree.map(lambda a: a[index], rows))
+    return jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[:count], result)
+
+
+def _is_hashable(value: Any) -> bool:
+    return is_static(value) or isinstance(value, float | np.floating)

@@ -1,0 +1,154 @@
+"""Gaussian sums as one matrix product.
+
+Two Gaussians multiply and integrate to a Gaussian, and on Gaussians the trapezoid rule is exact
+to rounding at a modest step. So a set's smoothed density, sampled on a grid, is a feature vector
+whose inner products are the kernel.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxsets.numerics import dot, ladder
+from jaxsets.parameters import Module, static
+
+MAX_DIMENSION = 3
+
+
+class Rule(NamedTuple):
+    """The grid's step, and its margin around the points, in widths of a bump.
+
+    The step's error is about ``exp(-pi^2 / (2 step^2))``. The margin's is ``exp(-margin^2)``,
+    even against a set that lies outside the grid.
+    """
+
+    step: float
+    margin: float
+
+
+RULES = {np.dtype("float32"): Rule(0.525, 3.9), np.dtype("float64"): Rule(0.39, 5.3)}
+
+
+class Bumps(Module):
+    """A set as a sum of Gaussians, for the kernel ``sum w_i w_j exp(-|c_i - c_j|^2 / (2 width^2))``.
+
+    ``residuals`` holds what rounding took from the centres. With ``mirrored``, each bump has a
+    negative twin across the plane where the last coordinate is 0.
+    """
+
+    centres: Float[Array, "*batch n d"]
+    residuals: Float[Array, "*batch n d"]
+    weights: Float[Array, "*batch n"]
+    width: Float[Array, "*batch d"]
+    mirrored: bool = static(False)
+
+
+class Grid(Module):
+    """Nodes along each axis, each as ``anchor + offset``: one float would round them unevenly."""
+
+    anchors: tuple[Array, ...]
+    offsets: tuple[Array, ...]
+    steps: Float[Array, "d"]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(anchors) for anchors in self.anchors)
+
+    def sample(self, bumps: Bumps) -> Float[Array, "nodes"]:
+        """The features of one set. The density separates by axis, so they are a small product."""
+        # XLA would fold constant anchors and offsets into one rounded number.
+        anchors, offsets = jax.lax.optimization_barrier((self.anchors, self.offsets))
+        factors = []
+        for axis, (anchor, offset) in enumerate(zip(anchors, offsets, strict=True)):
+            centres, rate = bumps.centres[:, axis, None], 1 / bumps.width[axis]
+            gaps = (centres - anchor) + (bumps.residuals[:, axis, None] - offset)
+            factor = jnp.exp(-((gaps * rate) ** 2))
+            if bumps.mirrored and axis == len(anchors) - 1:
+                factor *= -jnp.expm1(-4 * (centres * rate) * ((anchor + offset) * rate))
+            factors.append(factor)
+        cell = jnp.prod(jnp.sqrt(self.steps / bumps.width / math.sqrt(math.pi / 2)))
+        left = cell * bumps.weights[:, None]
+        for factor in factors[:-1]:
+            left = (left[:, :, None] * factor[:, None, :]).reshape(len(left), -1)
+        return dot(left.T, factors[-1]).ravel()
+
+
+def fitted_grid(batches: Sequence[Bumps], limit: float, shape: Sequence[int] = ()) -> Grid | None:
+    """A grid around known bumps that skips empty stretches; None if it needs over ``limit`` nodes.
+
+    It has the given ``shape`` if that is enough, so that nothing compiles again.
+    """
+    centres = np.concatenate([b.centres[b.weights != 0] for b in batches])
+    if not centres.size:
+        return None
+    slack = np.abs(np.concatenate([b.residuals[b.weights != 0] for b in batches]).T).max(1)
+    dtype, width = centres.dtype, np.asarray(batches[0].width[0], np.float64)
+    steps = (RULES[dtype].step * width).astype(dtype)
+    margins = RULES[dtype].margin * width + slack
+    mirrored = [batches[0].mirrored and axis == len(width) - 1 for axis in range(len(width))]
+    axes = [
+        _islands(values, float(step), margin, mirror)
+        for values, step, margin, mirror in zip(centres.T, steps, margins, mirrored, strict=True)
+    ]
+    needed = [counts.sum() for _, _, counts in axes]
+    if not math.prod(needed) <= limit:
+        return None
+    if not shape or any(np.greater(needed, shape)):
+        shape = [ladder(count) for count in needed]
+    nodes = []
+    for (origins, starts, counts), size, step in zip(axes, shape, steps, strict=True):
+        counts = counts.astype(int)
+        counts[-1] += size - counts.sum()
+        ranks = np.arange(size) - np.repeat(np.cumsum(counts) - counts, counts)
+        along = np.repeat(starts, counts) + ranks * float(step)
+        nodes.append(_split(np.repeat(origins, counts), along, dtype))
+    anchors, offsets = zip(*nodes, strict=True)
+    return Grid(anchors, offsets, steps)
+
+
+def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid, Bool[Array, ""]]:
+    """A grid of this shape on traced bumps, and whether it covers them all."""
+    batches = jax.lax.stop_gradient(batches)
+    width, dimension = batches[0].width[0], len(shape)
+    rule = RULES[width.dtype]
+
+    def pooled(name: str, reduce: Any, fill: float) -> Array:
+        parts = [jnp.where(b.weights[..., None] != 0, getattr(b, name), fill) for b in batches]
+        return reduce(jnp.concatenate([part.reshape(-1, dimension) for part in parts]), 0)
+
+    low, high = pooled("centres", jnp.min, jnp.inf), pooled("centres", jnp.max, -jnp.inf)
+    slack = pooled("residuals", lambda values, axis: jnp.abs(values).max(axis), 0)
+    # Whole multiples of a step with few bits are exact.
+    steps = jax.lax.reduce_precision(0.995 * rule.step * width, jnp.finfo(width.dtype).nexp, 8)
+    margins = rule.margin * width + slack
+    starts = -jnp.ceil(margins / steps)
+    if batches[0].mirrored:
+        low, starts = low.at[-1].set(0), starts.at[-1].set(0.5)
+    along = [(starts[k] + jnp.arange(shape[k], dtype=width.dtype)) * steps[k] for k in range(dimension)]
+    covered = jnp.stack([nodes[-1] for nodes in along]) + steps >= (high - low) + margins
+    anchors, offsets = zip(*map(_split, low, along, [width.dtype] * dimension), strict=True)
+    return Grid(anchors, offsets, steps), covered.all() & jnp.isfinite(low).all()
+
+
+def _islands(values: np.ndarray, step: float, margin: float, mirrored: bool) -> tuple[Any, ...]:
+    """For each cluster along an axis: its origin, its first node from there, its node count."""
+    values = np.sort(values).astype(np.float64)
+    breaks = np.flatnonzero(np.diff(values) > 2 * margin + step)
+    origins, ends = values[np.r_[0, breaks + 1]], values[np.r_[breaks, -1]]
+    starts = np.full(len(origins), -margin)
+    if mirrored and origins[0] < margin + step / 2:
+        # With their mirror images, these nodes are evenly spaced across the plane.
+        origins[0], starts[0] = 0, step / 2
+    return origins, starts, np.ceil(((ends - origins) + margin - starts) / step)
+
+
+def _split(origin: Any, along: Any, dtype: np.dtype) -> tuple[Any, Any]:
+    anchor = (origin + along).astype(dtype)
+    if isinstance(anchor, jax.Array):
+        anchor = jax.lax.optimization_barrier(anchor)
+    return anchor, (along - (anchor - origin)).astype(dtype)

@@ -1,0 +1,84 @@
+"""Direct sums over all pairs of points, in the loop order that XLA runs fastest."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsets.numerics import on_cpu
+from jaxsets.sets import PointSet
+
+#: Takes one point's coordinates ``[d]`` and many points' ``[d, m]``, and gives ``[m]`` values.
+Term = Callable[[Array, Array], Array]
+
+ROWS_PER_STEP = 4
+# A float32 running sum drifts by 1e-5 after a few hundred equal terms.
+ROWS_PER_SUM = 512
+# Beyond this the coordinates fill the vector lanes by themselves.
+UNROLLED_DIMENSIONS = 32
+
+
+def squared_distance(p: Array, q: Array, rates: Any = 1.0) -> Array:
+    """``sum_k rates_k (p_k - q_k)^2`` over the first axis.
+
+    Subtracting first keeps the digits of map coordinates, and one array for each coordinate is
+    ten times faster than a reduction over a short axis.
+    """
+    if jnp.ndim(rates) == 0 and len(p) <= UNROLLED_DIMENSIONS:
+        return rates * sum((p[k] - q[k]) ** 2 for k in range(len(p)))
+    rates = jnp.broadcast_to(rates, len(p))
+    if len(p) <= UNROLLED_DIMENSIONS:
+        return sum(rates[k] * (p[k] - q[k]) ** 2 for k in range(len(p)))
+    return (rates * (jnp.moveaxis(p, 0, -1) - jnp.moveaxis(q, 0, -1)) ** 2).sum(-1)
+
+
+def squared_distances(
+    x: Float[Array, "n d"], y: Float[Array, "m d"], rates: Any = 1.0
+) -> Float[Array, "n m"]:
+    """`squared_distance` between every row of ``x`` and every row of ``y``."""
+    return squared_distance(x.T[:, :, None], y.T[:, None, :], rates)
+
+
+def field(term: Term, x: PointSet, at: Float[Array, "m d"]) -> Any:
+    """``sum_i w_i term(x_i, q)`` at each point q, for each array that ``term`` returns."""
+    columns = at.T
+
+    def rows_total(x: PointSet) -> Any:
+        rows = [(x.weights[i], term(x.points[i], columns)) for i in range(x.capacity)]
+        scaled = [jax.tree.map(lambda value, w=w: w * value, values) for w, values in rows]
+        return jax.tree.map(lambda *values: sum(values[1:], values[0]), *scaled)
+
+    def fused_total(x: PointSet) -> Any:
+        values = jax.vmap(term, (0, None))(x.points, columns)
+        return jax.tree.map(lambda value: (x.weights[:, None] * value).sum(0), values)
+
+    # A CPU is fastest with a few rows in registers, a device with one large reduction.
+    if not on_cpu():
+        return in_blocks(fused_total, x)
+    return in_blocks(lambda block: _accumulate(rows_total, block, ROWS_PER_STEP), x)
+
+
+def pair_sum(term: Term, x: PointSet, y: PointSet) -> Any:
+    """``sum_ij w_i v_j term(x_i, y_j)``, in memory linear in the number of points."""
+    return jax.tree.map(lambda value: (value * y.weights).sum(), field(term, x, y.points))
+
+
+def in_blocks(total: Callable[[PointSet], Any], x: PointSet) -> Any:
+    """The sum of ``total`` over equal blocks of the set's rows."""
+    return _accumulate(total, x, -(-x.capacity // -(-x.capacity // ROWS_PER_SUM)))
+
+
+def _accumulate(total: Callable[[PointSet], Any], x: PointSet, rows: int) -> Any:
+    steps = -(-x.capacity // rows)
+    if steps == 1:
+        return total(x)
+    blocks = jax.tree.map(lambda a: a.reshape(steps, rows, *a.shape[1:]), x.resized(steps * rows))
+    # One function object, so that the shapes and the loop share a trace.
+    total = jax.checkpoint(total, prevent_cse=False)
+    shapes = jax.eval_shape(total, jax.tree.map(lambda a: a[0], blocks))
+    zeros = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+    return jax.lax.scan(
+        lambda sums, block: (jax.tree.map(jnp.add, sums, total(block)), None), zeros, blocks
+    )[0]

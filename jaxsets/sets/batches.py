@@ -1,0 +1,184 @@
+"""Batches from the ragged arrays that users hold."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsets.numerics import floating_type, is_traced
+from jaxsets.sets.checks import check_bar_shape, check_bars, check_values, checked_cast
+from jaxsets.sets.point_set import PointSet, stored
+
+#: A `PointSet`, an array of points, or a list of either.
+Sets: TypeAlias = PointSet | Sequence[Any] | np.ndarray | jax.Array
+
+
+def pad(
+    arrays: Iterable[Any], weights: Iterable[Any] | None = None, size: int | None = None
+) -> PointSet:
+    """A batch from ``[n_i, d]`` arrays, padded to ``size`` rows or to the longest.
+
+    >>> pad([[[0, 0], [1, 1]], [[2, 2]]]).weights.tolist()
+    [[1.0, 1.0], [1.0, 0.0]]
+    """
+    arrays = list(arrays)
+    weights = None if weights is None else list(weights)
+    if _holds_tracers(arrays) or _holds_tracers(weights or []):
+        return _pad_traced(arrays, weights, size)
+    points, masses = _stack(arrays, weights, size, "set")
+    return _store(points, masses, "set")
+
+
+def diagrams(
+    arrays: Iterable[Any],
+    essential: Literal["drop", "keep"] | float | None = None,
+    size: int | None = None,
+) -> PointSet:
+    """A batch of persistence diagrams from ``[n_i, 2]`` arrays of (birth, death).
+
+    Bars that never die need a decision: ``"drop"`` them, ``"keep"`` them (for the Wasserstein
+    and bottleneck distances), or end them at a finite death.
+
+    >>> diagrams([[[0, 1], [0, float("inf")]]], essential=5).unpad()[0].tolist()
+    [[0.0, 1.0], [0.0, 5.0]]
+    """
+    capped = isinstance(essential, Real | np.ndarray | jax.Array) and np.isfinite(essential)
+    if not capped and essential not in (None, "drop", "keep"):
+        raise ValueError(f'essential must be "drop", "keep" or a finite death, not {essential!r}.')
+    points, weights = _stack(list(arrays), None, None, "diagram")
+    check_bars(points, weights, "diagram")
+    endless = (points[..., 1] == np.inf) & (weights != 0)
+    if endless.any() and essential is None:
+        raise ValueError(
+            f"{endless.sum()} bar(s) never die, the first in diagram "
+            f'{np.argwhere(endless)[0, 0]}. Choose essential="drop", essential="keep" (for '
+            "the Wasserstein and bottleneck distances) or a finite death, as essential=10.0."
+        )
+    if capped:
+        points[endless, 1] = essential
+        check_bars(points, weights, f"With essential={essential}, diagram")
+    elif essential == "drop":
+        weights[endless] = 0
+    if size is not None or (essential == "drop" and endless.any()):
+        live = weights != 0
+        bars = [row[keep] for row, keep in zip(points, live, strict=True)]
+        masses = [row[keep] for row, keep in zip(weights, live, strict=True)]
+        points, weights = _stack(bars, masses, size, "diagram")
+    return _store(points, weights, "diagram")
+
+
+def as_sets(sets: Sets, noun: str = "set") -> PointSet:
+    """One set or a batch, from whichever form the caller holds."""
+    if isinstance(sets, PointSet):
+        return sets
+    listed = isinstance(sets, list | tuple) or getattr(sets, "dtype", None) == np.dtype(object)
+    if listed and any(isinstance(x, PointSet) or np.ndim(x) > 1 or not np.size(x) for x in sets):
+        return as_batch(sets, noun)
+    return PointSet(sets)
+
+
+def as_batch(sets: Sets, noun: str = "set") -> PointSet:
+    """A batch with exactly one leading axis."""
+    if not isinstance(sets, PointSet):
+        if getattr(sets, "ndim", 1) > 1:
+            sets = PointSet(sets)
+        elif _holds_tracers(arrays := list(sets)):
+            sets = _pad_traced(arrays, None, None)
+        else:
+            sets = _store(*_stack(arrays, None, None, noun), noun)
+    if len(sets.batch_shape) != 1:
+        raise ValueError(
+            f"Expected a batch of sets with shape [sets, n, d], not {sets.points.shape}. "
+            "Put a single set in a list."
+        )
+    return sets
+
+
+def _holds_tracers(arrays: list[Any]) -> bool:
+    return any(not isinstance(array, np.ndarray) and is_traced(array) for array in arrays)
+
+
+def _pad_traced(arrays: list[Any], weights: list[Any] | None, size: int | None) -> PointSet:
+    pairs = zip(arrays, weights or [None] * len(arrays), strict=True)
+    sets = [x if isinstance(x, PointSet) else PointSet(x, w) for x, w in pairs]
+    size = _capacity([x.capacity for x in sets], size, "set")
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *(x.resized(size) for x in sets))
+
+
+def _capacity(counts: Sequence[int], size: int | None, noun: str) -> int:
+    longest = max(counts, default=0)
+    if size is not None and size < longest:
+        raise ValueError(f"{noun} {np.argmax(counts)} has {longest} points, but size is {size}.")
+    return max(longest, 1) if size is None else size
+
+
+def _stack(
+    arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Checked points and weights, padded with zeros, at the precision that they came in."""
+    if weights is not None and len(weights) != len(arrays):
+        raise ValueError(f"There are {len(arrays)} sets, but weights for {len(weights)}.")
+    if any(isinstance(x, PointSet) for x in arrays):
+        if weights is None:
+            weights = [x.weights if isinstance(x, PointSet) else None for x in arrays]
+        arrays = [x.points if isinstance(x, PointSet) else x for x in arrays]
+    arrays = [np.asarray(array) for array in arrays]
+    dimension = _common_dimension(arrays, noun)
+    counts = [len(array) if array.size else 0 for array in arrays]
+    live = np.arange(_capacity(counts, size, noun)) < np.array(counts, int)[:, None]
+
+    filled = [a for a in arrays if a.size] or [a.reshape(0, dimension) for a in arrays]
+    flat = np.concatenate(filled) if filled else np.zeros((0, dimension))
+    if flat.dtype.kind not in "biuf" and not jnp.issubdtype(flat.dtype, jnp.floating):
+        raise TypeError(f"Points must be real numbers, not {flat.dtype}.")
+    points = np.zeros((live.size, dimension), np.float32 if _is_narrow(flat) else np.float64)
+    points[np.flatnonzero(live)] = flat
+    points = points.reshape(*live.shape, dimension)
+
+    masses = live.astype(points.dtype)
+    for i, given in enumerate(weights or ()):
+        if given is None:
+            continue
+        if np.shape(given) != (counts[i],):
+            raise ValueError(
+                f"{noun} {i} has points of shape {arrays[i].shape}, "
+                f"but weights of shape {np.shape(given)}."
+            )
+        masses[i, : counts[i]] = given
+    check_values(points, masses, noun)
+    return points, masses
+
+
+def _is_narrow(array: np.ndarray) -> bool:
+    return bool(jnp.issubdtype(array.dtype, jnp.floating)) and array.dtype.itemsize <= 4
+
+
+def _common_dimension(arrays: list[np.ndarray], noun: str) -> int:
+    first = next((i for i, array in enumerate(arrays) if array.size), None)
+    if first is None:
+        return next((a.shape[1] for a in arrays if a.ndim == 2 and a.shape[1]), 2)
+    columns = (2,) if noun == "diagram" else arrays[first].shape[-1:]
+    for i, array in enumerate(arrays):
+        if (array.ndim == 2 and array.shape[1:] == columns) or not array.size:
+            continue
+        if array.ndim != 2:
+            raise ValueError(
+                f"{noun} {i} has shape {array.shape}, but each {noun} must be [n, d]. "
+                f"Put a single {noun} in a list; points on a line are [n, 1]."
+            )
+        if noun == "diagram":
+            check_bar_shape(array.shape, f"diagram {i}")
+        raise ValueError(
+            f"{noun} {i} has shape {array.shape} and {noun} {first} has shape "
+            f"{arrays[first].shape}. All must have the same dimension."
+        )
+    return columns[0]
+
+
+def _store(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
+    dtype = floating_type(points.dtype)
+    points = checked_cast(points, weights, dtype, noun, bars=noun == "diagram")
+    return PointSet.unchecked(stored(points, dtype), stored(weights, dtype))
