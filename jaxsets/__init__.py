@@ -1,5 +1,6 @@
 """Kernels, distances and Gaussian processes on unordered sets of points, in JAX."""
 
-from jaxsets import clouds, distances, kernels, persistence
+from jaxsets import clouds, distances, kernels, persistence, testing, weights
+from jaxsets.matrix import distance_matrix, gram, plan
 from jaxsets.parameters import fixed, signed, unconstrain
 from jaxsets.sets import PointSet, diagrams, pad

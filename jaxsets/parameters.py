@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Bool
 
 from jaxsets.numerics import known
 
@@ -61,6 +61,8 @@ def check_positive(name: str, value: Parameter, *, allow_zero: bool = False) -> 
     """Refuse a known value that is not finite and positive."""
     if value is None:
         raise ValueError(f"{name} must be a positive number, not None.")
+    if isinstance(value, float) and 0 < value < np.inf:
+        return
     values = known(value)
     if values is None:
         return
@@ -193,7 +195,9 @@ class Module:
         return module
 
     def __repr__(self) -> str:
-        fields = (f"{name}={_describe(getattr(self, name), tag)}" for name, tag in self.tags.items())
+        fields = (
+            f"{name}={_describe(getattr(self, name), tag)}" for name, tag in self.tags.items()
+        )
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
@@ -218,13 +222,28 @@ def hyperparameters(module: Module, prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def check_complete(module: Module) -> None:
-    """Refuse a module with a hyperparameter that is still unset."""
-    unset = [path for path, value, tag in hyperparameters(module) if value is None and not tag.optional]
+    """Refuse a module with a hyperparameter that is unset, or that an update took out of range."""
+    unset = []
+    for path, value, tag in hyperparameters(module):
+        if value is None:
+            unset += [] if tag.optional else [path]
+        elif tag.kind == "positive":
+            check_positive(path, value, allow_zero=tag.allow_zero)
     if unset:
         raise ValueError(
             f"{type(module).__name__} has no value for {', '.join(unset)}. "
             "Give one, or call .initialize(sets) to choose it from the data."
         )
+
+
+def out_of_range(module: Module) -> Bool[Array, ""]:
+    """Whether `check_complete` would refuse a value that a trace hides."""
+    faults = [
+        ~jnp.all(value >= 0 if tag.allow_zero else value > 0)
+        for _, value, tag in hyperparameters(module)
+        if tag.kind == "positive" and value is not None
+    ]
+    return jnp.array(faults, bool).any()
 
 
 M = TypeVar("M", bound=Module)

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Parameter, positive, static
 from jaxsets.sets import PointSet
+from jaxsets.sets.domains import ANYTHING, Domain
 
 
 class Linear(Kernel):
@@ -18,6 +19,9 @@ class Linear(Kernel):
 
     def compare(self, a: Float[Array, "f"], b: Float[Array, "f"]) -> Float[Array, ""]:
         return (a * b).sum()
+
+    def cost(self, n: int, m: int) -> int:
+        return 1
 
 
 class Features(Linear):
@@ -56,6 +60,11 @@ class Function(Kernel):
     @property
     def positive_definite(self) -> bool:
         return self.claimed
+
+    @property
+    def domain(self) -> Domain:
+        """That of the library's own functions, also inside `functools.partial`."""
+        return getattr(getattr(self.fn, "func", self.fn), "domain", ANYTHING)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         value = jnp.asarray(self.fn(a, b, **self.arguments))

@@ -8,7 +8,7 @@ import jax
 from jaxtyping import Array, Float
 
 from jaxsets.numerics import cast, poison
-from jaxsets.parameters import Module, check_complete
+from jaxsets.parameters import Module, check_complete, out_of_range
 from jaxsets.primitives.calls import common_type, gather, on_ladder, over_batches
 from jaxsets.primitives.grid import Bumps
 from jaxsets.sets import PointSet, Sets, as_batch
@@ -102,7 +102,9 @@ class Pairwise(Tunable):
         given = gather({"x": x, "y": y}, self.domain.noun)
         for name, sets in zip("xy", given, strict=True):
             self.domain.check(sets, name)
-        return _pairs(self, list(map(on_ladder, given)) if self.allows_padding else given, last_step)
+        return _pairs(
+            self, list(map(on_ladder, given)) if self.allows_padding else given, last_step
+        )
 
 
 @partial(jax.jit, static_argnums=2)
@@ -113,7 +115,7 @@ def _pairs(node: Pairwise, given: list[PointSet], last_step: str) -> Array:
     def pair(x: PointSet, y: PointSet) -> Array:
         (x, bad_x), (y, bad_y) = node.domain.substitute(x), node.domain.substitute(y)
         value = node.measure(node.prepare(x), node.prepare(y)).astype(dtype)
-        return poison(getattr(node, last_step)(value), bad_x | bad_y)
+        return poison(getattr(node, last_step)(value), bad_x | bad_y | out_of_range(node))
 
     return over_batches(pair, given)
 
@@ -137,6 +139,9 @@ class Derived(Pairwise):
     @property
     def domain(self) -> Domain:
         return Domain.shared([part.domain for part in self.parts])
+
+    def cost(self, n: int, m: int) -> int:
+        return max(part.cost(n, m) for part in self.parts)
 
     @property
     def on_host(self) -> bool:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsets.numerics import cast, floating_type, is_traced, ladder, on_cpu
+from jaxsets.numerics import cast, floating_type, is_traced, ladder, on_cpu, poison
 from jaxsets.parameters import Module, as_leaf, check_complete, check_positive, is_static
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import Domain, check_same_space
@@ -35,6 +35,8 @@ def set_function(
         @functools.partial(jax.jit, static_argnums=2)
         def run(given: list[PointSet], numbers: dict[str, Any], options: Any) -> R:
             given, numbers = cast((given, numbers), common_type(given))
+            for name in numbers.keys() & positive:
+                numbers[name] = poison(numbers[name], numbers[name] <= 0)
 
             def one(*xs: PointSet) -> R:
                 return formula(*map(domain.admit, xs), **numbers, **dict(options))  # type: ignore
@@ -60,6 +62,7 @@ def set_function(
                     numbers[name] = as_leaf(name, value)
             return run([on_ladder(x) for x in given], numbers, tuple(options))
 
+        vars(call)["domain"] = domain
         return call
 
     return decorate

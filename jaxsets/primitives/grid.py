@@ -16,6 +16,8 @@ from jaxtyping import Array, Bool, Float
 
 from jaxsets.numerics import dot, ladder
 from jaxsets.parameters import Module, static
+from jaxsets.primitives.sums import pair_sum
+from jaxsets.sets import PointSet
 
 MAX_DIMENSION = 3
 
@@ -46,6 +48,19 @@ class Bumps(Module):
     weights: Float[Array, "*batch n"]
     width: Float[Array, "*batch d"]
     mirrored: bool = static(False)
+
+    def squared_norm(self) -> Float[Array, ""]:
+        """The kernel between one set and itself, as a direct sum."""
+        d, rates = len(self.width), self.width**-2
+
+        def term(p: Array, q: Array) -> Array:
+            gaps = [(p[k] - q[k]) + (p[d + k] - q[d + k]) for k in range(d)]
+            value = jnp.exp(-sum(rates[k] * gaps[k] ** 2 for k in range(d)) / 2)
+            mirror = -jnp.expm1(-2 * rates[-1] * p[d - 1] * q[d - 1]) if self.mirrored else 1
+            return value * mirror
+
+        x = PointSet.unchecked(jnp.concatenate([self.centres, self.residuals], 1), self.weights)
+        return pair_sum(term, x, x)
 
 
 class Grid(Module):
@@ -111,6 +126,19 @@ def fitted_grid(batches: Sequence[Bumps], limit: float, shape: Sequence[int] = (
     return Grid(anchors, offsets, steps)
 
 
+def floating_shape(batches: Sequence[Bumps]) -> tuple[int, ...]:
+    """A shape with which `floating_grid` covers these known bumps, with a fifth to spare."""
+    centres = np.concatenate([b.centres[b.weights != 0] for b in batches]).astype(np.float64)
+    if not centres.size:
+        return (8,) * centres.shape[1]
+    rule, low = RULES[batches[0].width.dtype], centres.min(0)
+    margins = np.full(len(low), 2 * rule.margin)
+    if batches[0].mirrored:
+        low[-1], margins[-1] = 0, rule.margin
+    nodes = (1.2 * (centres.max(0) - low) / batches[0].width[0] + margins) / rule.step + 2
+    return tuple(ladder(count) for count in nodes)
+
+
 def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid, Bool[Array, ""]]:
     """A grid of this shape on traced bumps, and whether it covers them all."""
     batches = jax.lax.stop_gradient(batches)
@@ -129,7 +157,9 @@ def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid,
     starts = -jnp.ceil(margins / steps)
     if batches[0].mirrored:
         low, starts = low.at[-1].set(0), starts.at[-1].set(0.5)
-    along = [(starts[k] + jnp.arange(shape[k], dtype=width.dtype)) * steps[k] for k in range(dimension)]
+    along = [
+        (starts[k] + jnp.arange(shape[k], dtype=width.dtype)) * steps[k] for k in range(dimension)
+    ]
     covered = jnp.stack([nodes[-1] for nodes in along]) + steps >= (high - low) + margins
     anchors, offsets = zip(*map(_split, low, along, [width.dtype] * dimension), strict=True)
     return Grid(anchors, offsets, steps), covered.all() & jnp.isfinite(low).all()

@@ -15,7 +15,7 @@ class Domain(NamedTuple):
     """Conditions on a set, beyond valid weights and no NaN."""
 
     bars: bool = False  #: (birth, death) rows
-    essential: bool = False  #: deaths may be infinite
+    essential: bool = False  #: deaths, or without ``bars`` any coordinate, may be infinite
     whole: bool = False  #: weights are 0 or 1
     occupied: bool = False  #: at least one point
 
@@ -49,7 +49,7 @@ class Domain(NamedTuple):
                     'distances take those: use diagrams(..., essential="drop") or a finite death.'
                 ),
             )
-        if not self.bars:
+        if not self.bars and not self.essential:
             checks.check_finite(points, weights, noun)
         if self.whole:
             checks.refuse_rows(
@@ -66,7 +66,7 @@ class Domain(NamedTuple):
 
     def violated(self, x: PointSet) -> Bool[Array, ""]:
         """Whether `check` would refuse this one set."""
-        valid = jnp.isfinite(x.points).all(-1)
+        valid = (~jnp.isnan(x.points) if self.essential else jnp.isfinite(x.points)).all(-1)
         if self.bars:
             births, deaths = x.points[:, 0], x.points[:, 1]
             valid = (jnp.isfinite(births) if self.essential else valid) & (deaths >= births)
@@ -88,6 +88,7 @@ class Domain(NamedTuple):
         return PointSet.unchecked(jnp.where(bad, 0, x.points), jnp.where(bad, 1, x.weights)), bad
 
 
+ANYTHING = Domain(essential=True)
 POINTS = Domain()
 WHOLE_POINTS = Domain(whole=True)
 CLOUD = Domain(occupied=True)

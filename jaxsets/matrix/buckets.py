@@ -1,0 +1,105 @@
+"""Groups of sets of similar size, so that small sets do not pay for the padding of large ones."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int
+
+from jaxsets.numerics import is_traced, known, ladder, namespace
+from jaxsets.pairwise import Pairwise
+from jaxsets.parameters import Module, static
+from jaxsets.primitives.calls import map_in_chunks
+from jaxsets.sets import PointSet
+
+# Each further bucket compiles more, so it must save a share of the work and this much of it:
+# pairs of points where the sets are compared in tiles, and else points.
+WORTHWHILE_PAIRS = (2e7, 1e8)
+WORTHWHILE_POINTS = (2e5, 1e6)
+WORTHWHILE_SHARE = 0.25
+
+
+class Buckets(Module):
+    """The rows of a batch in each bucket, and the number of points that each bucket keeps."""
+
+    members: tuple[Int[np.ndarray, "_"], ...]
+    capacities: tuple[int, ...] = static()
+    #: Rows from here on only round up the batch's length, and a route may give them any values.
+    fillers_from: Int[np.ndarray, ""] | None = None
+
+    def groups(self, sets: PointSet) -> list[PointSet]:
+        """The sets of each bucket."""
+        xp = namespace((self, sets))
+        sets = jax.tree.map(xp.asarray, sets)
+        if len(self.members) == 1:
+            return [sets.resized(self.capacities[0])]
+        return [
+            jax.tree.map(lambda leaf, rows=rows: leaf[rows], sets.resized(capacity))
+            for rows, capacity in zip(self.members, self.capacities, strict=True)
+        ]
+
+    def needed(self) -> list[int]:
+        """How many of each bucket's first rows are surely not fillers."""
+        if self.fillers_from is None or is_traced(self):
+            return [len(rows) for rows in self.members]
+        return [max(int((rows < self.fillers_from).sum()), 1) for rows in self.members]
+
+    def positions(self) -> Int[np.ndarray, "sets"]:
+        """Where each row of the batch lies among the joined buckets."""
+        xp = namespace(self)
+        return xp.argsort(xp.concatenate(self.members))
+
+    def map(self, fn: Callable[[PointSet], Any], sets: PointSet, cost: Callable[[int], int]) -> Any:
+        """``vmap(fn)(sets)`` for results whose shape does not depend on the capacity."""
+        results = [map_in_chunks(fn, group, cost(group.capacity)) for group in self.groups(sets)]
+        if len(results) == 1:
+            return results[0]
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts)[self.positions()], *results)
+
+    def overflow(self, sets: PointSet) -> Bool[Array, "sets"]:
+        """The sets with more points than their bucket keeps, as a stale plan would have it."""
+        lost = jnp.zeros(len(sets), bool)
+        for rows, capacity in zip(self.members, self.capacities, strict=True):
+            if capacity < sets.capacity:
+                lost = lost.at[rows].set((sets.weights[rows, capacity:] != 0).any(1))
+        return lost
+
+
+def extents(node: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
+    """The capacity that each set needs. Where a trace hides the weights, that is the batch's."""
+    weights = known(sets.weights)
+    if weights is None or not node.allows_padding or not sets.capacity:
+        return np.full(len(sets), max(sets.capacity, 1))
+    live = weights != 0
+    last = np.where(live.any(1), sets.capacity - live[:, ::-1].argmax(1), 1)
+    distinct, inverse = np.unique(last, return_inverse=True)
+    rounded = np.array([ladder(size) for size in distinct], int)
+    return (np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded)[inverse]
+
+
+def partition(sizes: Int[np.ndarray, "sets"], cost: Callable[[int, int], int] | None) -> Buckets:
+    """The few buckets that save most of the pairs' ``cost``, or without one most points."""
+    distinct, counts = np.unique(sizes, return_counts=True)
+    below = np.cumsum(counts)
+    loads = [np.sqrt(cost(int(n), int(n))) if cost else float(n) for n in distinct]
+
+    def work(cuts: tuple[int, ...]) -> float:
+        members = np.diff([0, *below[list(cuts)]])
+        total = sum(count * loads[cut] for count, cut in zip(members, cuts, strict=True))
+        return total**2 / 2 if cost else total
+
+    best: tuple[int, ...] = (len(distinct) - 1,)
+    for extra, worthwhile in enumerate(WORTHWHILE_PAIRS if cost else WORTHWHILE_POINTS, 1):
+        if work(best) < worthwhile:
+            break
+        choices = ((*cuts, best[-1]) for cuts in combinations(range(best[-1]), extra))
+        finer = min(choices, key=work, default=best)
+        if work(best) - work(finer) >= max(worthwhile, WORTHWHILE_SHARE * work(best)):
+            best = finer
+    capacities = distinct[list(best)]
+    labels = np.searchsorted(capacities, sizes)
+    members = tuple(np.flatnonzero(labels == label) for label in range(len(best)))
+    return Buckets(members, tuple(map(int, capacities)))

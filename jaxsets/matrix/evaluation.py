@@ -1,0 +1,64 @@
+"""Follow a plan. Sets outside the kernel's domain spoil their own rows and no others."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxsets.matrix.buckets import Buckets
+from jaxsets.matrix.planning import Plan
+from jaxsets.matrix.routes import Batch, Route
+from jaxsets.numerics import cast, poison
+from jaxsets.pairwise import Pairwise
+from jaxsets.parameters import out_of_range
+from jaxsets.sets import PointSet
+
+
+class Embedded(NamedTuple):
+    """A batch after the work for each set: 0 for each valid set in ``taint``, else NaN."""
+
+    parts: Any
+    taint: Float[Array, "sets"]
+
+
+def embed(
+    route: Route, node: Pairwise, sets: PointSet, buckets: Buckets, *, foreign: bool = False
+) -> Embedded:
+    """The work for each set. The node's hyperparameters must have the sets' type."""
+    sets, taint = _admit(node, sets, buckets)
+    return Embedded(route.embed(node, Batch(sets, buckets), foreign), taint)
+
+
+def cross(route: Route, node: Pairwise, a: Embedded, b: Embedded | None) -> Float[Array, "a b"]:
+    """The matrix of two embedded batches, or the exactly symmetric one of ``a``."""
+    values = route.cross(node, a.parts, None if b is None else b.parts)
+    return _finish(node, values, a.taint, None if b is None else b.taint)
+
+
+def diagonal(route: Route, node: Pairwise, a: Embedded) -> Float[Array, "a"]:
+    """Each set against itself."""
+    return node.finish(route.diagonal(node, a.parts).astype(a.taint.dtype)) + a.taint
+
+
+def evaluate(plan: Plan, node: Pairwise, batches: list[PointSet]) -> Float[Array, "rows columns"]:
+    """The matrix of one batch, or of two of the same floating type."""
+    node = cast(node, batches[0].dtype)
+    sides = [embed(plan.route, node, *side) for side in zip(batches, plan.buckets, strict=True)]
+    return cross(plan.route, node, sides[0], sides[1] if len(sides) > 1 else None)
+
+
+@jax.jit
+def _admit(node: Pairwise, sets: PointSet, buckets: Buckets) -> tuple[PointSet, Array]:
+    lost: Bool[Array, "sets"] = buckets.overflow(sets)
+    sets, bad = jax.vmap(node.domain.substitute)(sets)
+    return sets, poison(jnp.zeros(len(sets), sets.dtype), bad | lost | out_of_range(node))
+
+
+@jax.jit
+def _finish(node: Pairwise, values: Array, rows: Array, columns: Array | None) -> Array:
+    values = values.astype(rows.dtype)
+    if columns is None:
+        index = jnp.arange(len(rows))
+        values, columns = jnp.where(index[:, None] <= index, values, values.T), rows
+    return node.finish(values) + (rows[:, None] + columns)

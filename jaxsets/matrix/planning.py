@@ -1,0 +1,139 @@
+"""Choose each part's route by a model of its cost."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxsets.matrix.buckets import Buckets, extents, partition
+from jaxsets.matrix.projected import Projected
+from jaxsets.matrix.routes import Combined, Route, Settled
+from jaxsets.matrix.switched import Switched
+from jaxsets.matrix.tiled import Tiled
+from jaxsets.numerics import cast, known
+from jaxsets.pairwise import Derived, Distance, Pairwise
+from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid, floating_shape
+from jaxsets.sets import PointSet
+
+# Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
+DIRECT_TERM = 0.6
+PRODUCT_TERM = 0.01
+SAMPLE_TERM = 0.03
+# Below this a direct sum is done before a grid is planned.
+NEGLIGIBLE = 2e5
+# The features may take as much memory as this many numbers, or as half the result.
+FEATURE_BUDGET = 2**26
+SMALLEST_FLOATING_GRID = 1024
+
+#: Routes serve "these" sets; these and "further" ones against them; or "similar" traced sets.
+Purpose = Literal["these", "further", "similar"]
+
+
+class Plan(NamedTuple):
+    """The route to a matrix, and the buckets of its rows and of its columns."""
+
+    route: Route
+    buckets: tuple[Buckets, ...]
+
+
+def make_plan(
+    node: Pairwise,
+    batches: Sequence[PointSet],
+    purpose: Purpose = "these",
+    *,
+    previous: Plan | None = None,
+    progress: bool | None = None,
+) -> Plan:
+    """Plan for one batch against itself, or for two. Grids keep their ``previous`` shapes if they can."""
+    sizes = [extents(node, sets) for sets in batches]
+    planner = _Planner(batches, sizes, purpose, progress)
+    route = planner.route(node, None if previous is None else previous.route)
+    cost = node.cost if route.tiled or purpose == "similar" else None
+    return Plan(route, tuple(partition(size, cost) for size in sizes))
+
+
+class _Planner(NamedTuple):
+    batches: Sequence[PointSet]
+    sizes: list[np.ndarray]
+    purpose: Purpose
+    progress: bool | None
+
+    def route(self, node: Pairwise, previous: Any) -> Route:
+        if isinstance(node, Distance):
+            return Settled(self._fastest(node, getattr(previous, "route", None)))
+        return self._fastest(node, previous)
+
+    def _fastest(self, node: Pairwise, previous: Any) -> Route:
+        if node.linear:
+            return Projected()
+        return self._grid(node, previous) or self._basis(node) or self._direct(node, previous)
+
+    def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
+        if not isinstance(node, Derived):
+            return Tiled(self.progress)
+        if not grids:
+            return Combined(tuple(self._direct(part, grids=False) for part in node.parts))
+        before = getattr(previous, "routes", [None] * len(node.parts))
+        return Combined(tuple(map(self.route, node.parts, before)))
+
+    def _basis(self, node: Pairwise) -> Route | None:
+        batches = known(list(self.batches)) if self.purpose == "these" else None
+        basis = None if batches is None else node.basis(batches, self._memory_limit())
+        return None if basis is None else Projected(basis)
+
+    def _grid(self, node: Pairwise, previous: Any) -> Route | None:
+        limit = self._grid_limit()
+        if not limit or type(node).bumps is Pairwise.bumps:
+            return None
+        values = known((node, list(self.batches)))
+        if values is None:
+            bumps = jax.eval_shape(_bumps, node, list(self.batches))
+        else:
+            with jax.ensure_compile_time_eval():
+                bumps = _bumps(*values)
+        if bumps[0] is None or bumps[0].width.shape[-1] > MAX_DIMENSION:
+            return None
+        concrete = None if values is None else known(bumps)
+        if concrete is None:
+            shapes = _ladder_of_shapes(bumps[0], limit)
+        elif self.purpose == "similar":
+            shapes = tuple(s for s in [floating_shape(concrete)] if math.prod(s) <= limit)
+        else:
+            before = getattr(previous, "basis", None)
+            grid = fitted_grid(concrete, limit, before.shape if isinstance(before, Grid) else ())
+            return None if grid is None else Projected(grid)
+        return Switched(self._direct(node, grids=False), shapes) if shapes else None
+
+    def _memory_limit(self) -> int:
+        counts = [len(size) for size in self.sizes]
+        return max(FEATURE_BUDGET, counts[0] * counts[-1] // 2) // sum(counts)
+
+    def _grid_limit(self) -> float:
+        """The number of nodes at which a grid takes as long as the direct sum."""
+        points = [float(size.sum()) for size in self.sizes]
+        direct = DIRECT_TERM * points[0] * points[-1] * len(points) / 2
+        per_node = PRODUCT_TERM * len(self.sizes[0]) * len(self.sizes[-1]) + SAMPLE_TERM * sum(
+            points
+        )
+        return 0 if direct < NEGLIGIBLE else min(direct / per_node, self._memory_limit())
+
+
+@jax.jit
+def _bumps(node: Pairwise, batches: list[PointSet]) -> list[Bumps | None]:
+    node = cast(node, batches[0].dtype)
+    return [jax.vmap(lambda x: node.bumps(x.cleared()))(sets) for sets in batches]
+
+
+def _ladder_of_shapes(bumps: Bumps, limit: float) -> tuple[tuple[int, ...], ...]:
+    """Grids from small to ``limit`` nodes, for bumps of which only the shapes are known."""
+    dimension = bumps.width.shape[-1]
+    smallest = (SMALLEST_FLOATING_GRID * bumps.width.dtype.itemsize / 4) ** (dimension / 2)
+    if limit < smallest:
+        return ()
+    rungs = min(3, 1 + int(math.log(limit / smallest, 3)))
+    sides = np.geomspace(limit, smallest, rungs)[::-1] ** (1 / dimension)
+    # Diagrams spread further along the diagonal than across it.
+    stretch = (1.5, 1 / 1.5) if bumps.mirrored else (1,) * dimension
+    return tuple(tuple(round(side * factor) for factor in stretch) for side in sides)

@@ -1,0 +1,76 @@
+"""The route through feature vectors: the whole matrix is one product."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsets.matrix.routes import Batch, Route
+from jaxsets.numerics import dot, vanish
+from jaxsets.pairwise import Distance, Pairwise
+from jaxsets.primitives.grid import Grid
+from jaxsets.primitives.sums import squared_distances
+from jaxsets.sets import PointSet
+
+
+class Projection(NamedTuple):
+    """Features for the product, a few to subtract directly, and the squared norm left over."""
+
+    many: Float[Array, "*sets f"]
+    few: Float[Array, "*sets k"] | None = None
+    rest: Float[Array, "*sets"] | None = None
+
+
+class Projected(Route):
+    """Features on a `Grid`, on the node's own basis, or with neither just what `embed` gives."""
+
+    basis: Any = None
+
+    @partial(jax.jit, static_argnums=3)
+    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Projection:
+        return batch.buckets.map(lambda x: self._project(node, x, foreign), batch.sets, self._cost)
+
+    @jax.jit
+    def cross(self, node: Pairwise, a: Projection, b: Projection | None) -> Float[Array, "a b"]:
+        other = a if b is None else b
+        if not isinstance(node, Distance):
+            values = dot(a.many, other.many.T)
+            return values if a.few is None else values + dot(a.few, other.few.T)  # type: ignore
+        # What all sets share would cancel and take digits along. This centre makes no feature
+        # larger, so a small set keeps its accuracy beside large ones.
+        spread = jax.lax.stop_gradient(other.many)
+        centre = jnp.clip(0, spread.min(0), spread.max(0))
+        left, right = a.many - centre, other.many - centre
+        norms = (left**2).sum(1) + (0 if a.rest is None else a.rest)
+        values = norms[:, None] + (right**2).sum(1) - 2 * dot(left, right.T)
+        return values if a.few is None else values + squared_distances(a.few, other.few)  # type: ignore
+
+    @jax.jit
+    def diagonal(self, node: Pairwise, a: Projection) -> Float[Array, "a"]:
+        norms = sum((part**2).sum(1) for part in (a.many, a.few) if part is not None)
+        return jnp.asarray(norms if a.rest is None else norms + a.rest)
+
+    def _project(self, node: Pairwise, x: PointSet, foreign: bool) -> Projection:
+        if self.basis is None:
+            return Projection(node.embed(x))
+        if not isinstance(self.basis, Grid):
+            many, few = node.project(self.basis, x)
+            return Projection(many, few if few.size else None)
+        bumps = node.bumps(x)
+        assert bumps is not None
+        features = self.basis.sample(bumps)
+        if not foreign:
+            return Projection(features)
+        # A foreign set may reach beyond the grid. Its products with the sets on it still hold.
+        norm = bumps.squared_norm()
+        rest = norm - (features**2).sum()
+        return Projection(features, rest=vanish(rest, rest < 16 * jnp.finfo(x.dtype).eps * norm))
+
+    def _cost(self, n: int) -> int:
+        if not isinstance(self.basis, Grid):
+            return 64 * n * (n if self.basis is None else 1)
+        *leading, last = self.basis.shape
+        return n * (math.prod(leading) + last) + math.prod(leading) * last

@@ -1,0 +1,146 @@
+"""The direct route: `compare` on tiles of pairs, over one triangle where that is enough."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from tqdm.auto import tqdm
+
+from jaxsets.matrix.routes import Batch, Route
+from jaxsets.numerics import is_traced, namespace
+from jaxsets.pairwise import Pairwise
+from jaxsets.parameters import Module, static
+from jaxsets.primitives.calls import tile_elements
+from jaxsets.sets import PointSet
+
+# A host solver pays for every pair of a tile on the diagonal, so those must be a small share.
+HOST_TILES_PER_SIDE = 12
+
+
+class Strips(Module):
+    """Embedded sets as ``[strips, side, ...]`` for each bucket, and where each set lies in them."""
+
+    buckets: tuple[Any, ...]
+    positions: Int[Array, "sets"]
+    shapes: tuple[tuple[int, int], ...] = static()
+
+
+class Tiled(Route):
+    """Any node, in memory bounded by a tile."""
+
+    progress: bool | None = static(None)
+    tiled = True
+
+    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Strips:
+        embedded, shapes, offsets, start = [], [], [], 0
+        for group, needed in zip(
+            batch.buckets.groups(batch.sets), batch.buckets.needed(), strict=True
+        ):
+            side = _tile_side(node, group)
+            count = -(-needed // side)
+            rows = np.minimum(np.arange(count * side), needed - 1).reshape(count, side)
+            strips = jax.tree.map(lambda leaf, rows=rows: leaf[rows], group)
+            embedded.append(self._each(_embed_strip, node, [strips], np.arange(count)[:, None]))
+            shapes.append((count, side))
+            offsets.append(start + np.minimum(np.arange(len(group)), needed - 1))
+            start += count * side
+        positions = batch.buckets.positions()
+        positions = namespace(positions).concatenate(offsets)[positions]
+        return Strips(tuple(embedded), positions, tuple(shapes))
+
+    def cross(self, node: Pairwise, a: Strips, b: Strips | None) -> Float[Array, "a b"]:
+        other, blocks = a if b is None else b, {}
+        for i, j in np.ndindex(len(a.shapes), len(other.shapes)):
+            if b is None and i > j:
+                blocks[i, j] = blocks[j, i].T
+                continue
+            sides = [a.buckets[i], other.buckets[j]]
+            blocks[i, j] = self._block(
+                node, sides, a.shapes[i], other.shapes[j], b is None and i == j
+            )
+        xp = namespace((blocks, a.positions, other.positions))
+        joined = xp.block(
+            [[blocks[i, j] for j in range(len(other.shapes))] for i in range(len(a.shapes))]
+        )
+        shape = len(a.positions), len(other.positions)
+        if len(blocks) == 1 and np.greater_equal(joined.shape, shape).all():
+            return joined[: shape[0], : shape[1]]
+        return joined.take(a.positions, 0).take(other.positions, 1)
+
+    def diagonal(self, node: Pairwise, a: Strips) -> Float[Array, "a"]:
+        parts = [
+            self._each(_diagonal_strip, node, [strips], np.arange(count)[:, None]).ravel()
+            for strips, (count, _) in zip(a.buckets, a.shapes, strict=True)
+        ]
+        return namespace((parts, a.positions)).concatenate(parts)[a.positions]
+
+    def _block(
+        self, node: Pairwise, sides: list[Any], down: Any, across: Any, symmetric: bool
+    ) -> Array:
+        wanted = np.ones((down[0], across[0]), bool)
+        wanted = np.triu(wanted) if symmetric else wanted
+        tiles = self._each(_tile, node, sides, np.argwhere(wanted))
+        order = np.cumsum(wanted).reshape(wanted.shape) - 1
+        if symmetric:
+            order = np.where(wanted, order, order.T + len(tiles))
+            tiles = namespace(tiles).concatenate([tiles, tiles.swapaxes(1, 2)])
+        return tiles[order].swapaxes(1, 2).reshape(math.prod(down), math.prod(across))
+
+    def _each(self, fn: Callable, node: Pairwise, stacks: list[Any], steps: np.ndarray) -> Any:
+        """``fn(node, stacks[0][i], stacks[1][j], ...)`` for each row (i, j, ...) of ``steps``."""
+
+        def step(indices: Any, stacks: list[Any] = stacks) -> Any:
+            picked = zip(stacks, indices, strict=True)
+            return fn(node, *(jax.tree.map(lambda a, i=i: a[i], stack) for stack, i in picked))
+
+        # A trace may also come in through a function's closure, which only a call reveals.
+        if is_traced((node, stacks)) or is_traced(first := step(steps[0])):
+            if len(steps) == 1:
+                return jax.tree.map(lambda leaf: leaf[None], step(steps[0]))
+            traced = partial(step, stacks=jax.tree.map(jnp.asarray, stacks))
+            return jax.lax.map(jax.checkpoint(traced, prevent_cse=False), steps)
+        # A Python loop compiles one tile whatever the number of sets, and stops on Ctrl-C.
+        wide = jax.config.jax_enable_x64
+
+        def fetch(indices: Any) -> Any:
+            with jax.enable_x64(wide):  # A thread does not inherit the caller's mode.
+                return jax.tree.map(np.asarray, step(indices))
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            rest = (pool.map if node.on_host else map)(fetch, steps[1:])
+            if len(steps) > 1 and fn is _tile:
+                quiet = None if self.progress is None else not self.progress
+                delay = 0 if self.progress else 2
+                rest = tqdm(rest, "tiles", len(steps), False, initial=1, disable=quiet, delay=delay)
+            return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)
+
+
+def _tile_side(node: Pairwise, group: PointSet) -> int:
+    """A power of two, so that few shapes are compiled."""
+    side = math.sqrt(tile_elements() / max(node.cost(group.capacity, group.capacity), 4))
+    # Several strips let the triangle save work, and keep the last strip's filler small.
+    strips = HOST_TILES_PER_SIDE if node.on_host else 4
+    few = max(len(group) / strips, min(2 * len(group) - 1, 4 if node.on_host else 16))
+    return 1 << max(int(min(side, few)).bit_length() - 1, 0)
+
+
+@jax.jit
+def _embed_strip(node: Pairwise, sets: PointSet) -> Any:
+    return jax.vmap(node.embed)(sets)
+
+
+@jax.jit
+def _tile(node: Pairwise, rows: Any, columns: Any) -> Array:
+    return jax.vmap(jax.vmap(node.compare, (None, 0)), (0, None))(rows, columns)
+
+
+@jax.jit
+def _diagonal_strip(node: Pairwise, rows: Any) -> Array:
+    return jax.vmap(node.compare)(rows, rows)
