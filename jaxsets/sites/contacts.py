@@ -1,0 +1,78 @@
+"""The part of a gradient that walls and touching neighbours do not cancel.
+
+An optimiser that rescales coordinates, as Adam does, stalls on a constraint wherever its
+distorted step points straight at it. Given this part alone, it rests only at true optima.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsets.sites.frame import Frame
+from jaxsets.sites.repair import pairs
+
+SWEEPS = 6
+
+
+class Forces(NamedTuple):
+    """Lagrange multipliers. They change slowly, so each step refines those of the last."""
+
+    walls: Float[Array, "k n"]
+    pairs: Float[Array, "m n"] | None
+
+
+def at_rest(frame: Frame, points: Array) -> Forces:
+    """No forces yet."""
+    walls = jnp.zeros_like(frame.inner.walls(points)[0])
+    shape = (len(points) + len(frame.fixed), len(points))
+    return Forces(walls, None if frame.spacing is None else jnp.zeros(shape, points.dtype))
+
+
+def slide(
+    frame: Frame, points: Array, mask: Array, pull: Array, reach: Array, forces: Forces
+) -> tuple[Float[Array, "n d"], Forces]:
+    """Project ``pull`` on the directions that close no gap smaller than ``reach``.
+
+    The multipliers minimise the length of the result, by projected Jacobi sweeps.
+    """
+    reach = reach + 4 * frame.resolution
+    gaps, normals = frame.inner.walls(points)
+    walled = mask & (gaps < reach)
+
+    def against_walls(net: Array, walls: Array) -> tuple[Array, Array]:
+        net += (walls[..., None] * normals).sum(0)
+        updated = []
+        for force, normal, active in zip(walls, normals, walled, strict=True):
+            updated.append(jnp.where(active, jnp.maximum(force - (net * normal).sum(-1), 0), 0))
+            net += (updated[-1] - force)[:, None] * normal
+        return net, jnp.stack(updated)
+
+    if forces.pairs is None:
+        net, walls = against_walls(pull, forces.walls)
+        return net, Forces(walls, None)
+
+    distances, offsets = pairs(frame, points, mask)
+    touching = distances < frame.safe_spacing + reach
+    units = [jnp.where(touching, o / jnp.maximum(distances, frame.resolution), 0) for o in offsets]
+
+    def with_fixed(values: Array) -> Array:
+        return jnp.pad(values, (0, len(frame.fixed)))[:, None]
+
+    degree = touching.sum(0).astype(points.dtype)
+    rates = touching / jnp.maximum(1, (degree + 1) / 2 + with_fixed((degree + 1) / 2))
+
+    def balance(forces: Forces) -> tuple[Array, Array]:
+        pushes = jnp.stack([(forces.pairs * unit).sum(0) for unit in units], -1)
+        return against_walls(pull + pushes, forces.walls)
+
+    def sweep(_: int, state: tuple[Array, Forces]) -> tuple[Array, Forces]:
+        net, forces = state
+        opening = sum(u * (v - with_fixed(v)) for u, v in zip(units, net.T, strict=True))
+        between = jnp.where(touching, jnp.maximum(forces.pairs - rates * opening, 0), 0)
+        net, walls = balance(Forces(forces.walls, between))
+        return net, Forces(walls, between)
+
+    # The first sweep, from a balanced state, only applies the old forces to the new pull.
+    return jax.lax.fori_loop(0, SWEEPS, sweep, (jnp.zeros_like(pull), forces))

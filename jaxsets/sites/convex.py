@@ -1,0 +1,150 @@
+"""Boxes and discs, in any dimension."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from jaxsets.numerics import safe_divide, safe_sqrt
+from jaxsets.sites import checks
+from jaxsets.sites.frame import Region, Values, library
+from jaxsets.sites.site import Site
+
+
+class Box(Site):
+    """The points with ``lower <= x <= upper`` in every coordinate.
+
+    >>> Box([0, 0], [3, 4], min_spacing=1).size
+    2.5
+    """
+
+    lower: np.ndarray
+    upper: np.ndarray
+
+    def __init__(
+        self, lower: Any, upper: Any, min_spacing: float = 0, *, fixed: Any = None
+    ) -> None:
+        low, high = checks.position("lower", lower), checks.position("upper", upper)
+        if low.shape != high.shape and np.ndim(lower) and np.ndim(upper):
+            raise ValueError(f"lower has shape {low.shape}, but upper has shape {high.shape}.")
+        low, high = (checks.position("bound", end) for end in np.broadcast_arrays(low, high))
+        if not (low < high).all():
+            raise ValueError(f"lower must be below upper in every coordinate: {low} and {high}.")
+        self._store(min_spacing, fixed, lower=low, upper=high)
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.lower, self.upper
+
+    def _rings(self) -> list[np.ndarray]:
+        return [np.where([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], self.upper, self.lower)]
+
+    def _shifted(self, offset: np.ndarray) -> dict[str, Any]:
+        return {"lower": self.lower + offset, "upper": self.upper + offset}
+
+    def _region(self, origin: np.ndarray, unit: float, margin: np.ndarray | None) -> Region:
+        inset = 0 if margin is None else margin
+        return _Cuboid((self.lower - origin) / unit + inset, (self.upper - origin) / unit - inset)
+
+    def _packing_bound(self) -> float:
+        sides = (self.upper - self.lower) / self.min_spacing
+        if self.dimension == 2:
+            return plane_packing_bound(sides.prod(), 2 * sides.sum())
+        # Balls of half the spacing do not overlap, and lie in a box that is that much larger.
+        half = self.dimension / 2
+        log_ball = half * math.log(math.pi / 4) - math.lgamma(half + 1)
+        return math.exp(min(np.log1p(sides).sum() - log_ball, 100))
+
+
+class Disc(Site):
+    """The points within ``radius`` of ``centre``: an interval, a disc or a ball.
+
+    >>> Disc((0, 0), 1300, min_spacing=260)
+    Disc(centre=[0.0, 0.0], radius=1300.0, min_spacing=260.0)
+    """
+
+    radius: float
+
+    def __init__(
+        self, centre: Any, radius: ArrayLike, min_spacing: float = 0, *, fixed: Any = None
+    ) -> None:
+        radius = checks.length("radius", radius, allow_zero=False)
+        self._store(min_spacing, fixed, centre=checks.position("centre", centre), radius=radius)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return vars(self)["centre"]
+
+    @property
+    def size(self) -> float:
+        return self.radius
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.centre - self.radius, self.centre + self.radius
+
+    def _rings(self) -> list[np.ndarray]:
+        angles = 2 * np.pi * (np.arange(257) % 256) / 256
+        return [self.centre + self.radius * np.column_stack([np.cos(angles), np.sin(angles)])]
+
+    def _shifted(self, offset: np.ndarray) -> dict[str, Any]:
+        return {"centre": self.centre + offset}
+
+    def _region(self, origin: np.ndarray, unit: float, margin: np.ndarray | None) -> Region:
+        inset = 0 if margin is None else np.linalg.norm(margin)
+        return _Ball((self.centre - origin) / unit, self.radius / unit - inset)
+
+    def _packing_bound(self) -> float:
+        radius = self.radius / self.min_spacing
+        if self.dimension == 2:
+            return plane_packing_bound(math.pi * radius * radius, 2 * math.pi * radius)
+        return math.exp(min(self.dimension * math.log1p(2 * radius), 100))
+
+
+def plane_packing_bound(area: float, perimeter: float) -> float:
+    """At most so many points, a unit apart, lie in a convex figure (Oler's inequality)."""
+    return 2 / math.sqrt(3) * area + perimeter / 2 + 1
+
+
+class _Cuboid(NamedTuple):
+    lower: Values
+    upper: Values
+
+    def clearance(self, points: Values) -> Values:
+        return library(points).minimum(points - self.lower, self.upper - points).min(-1)
+
+    def confine(self, points: Array) -> Array:
+        return jnp.clip(points, self.lower, self.upper)
+
+    def walls(self, points: Array) -> tuple[Array, Array]:
+        above, below = (points - self.lower).T, (self.upper - points).T
+        axes = jnp.eye(len(above), dtype=points.dtype)[:, None]
+        return jnp.minimum(above, below), jnp.where((above < below)[..., None], axes, -axes)
+
+    def scatter(self, uniform: Values, normal: Values) -> Values:
+        return self.lower + uniform[:, 1:] * (self.upper - self.lower)
+
+
+class _Ball(NamedTuple):
+    centre: Values
+    radius: Values
+
+    def clearance(self, points: Values) -> Values:
+        return self.radius - library(points).linalg.norm(points - self.centre, axis=-1)
+
+    def confine(self, points: Array) -> Array:
+        gaps, normals = self.walls(points)
+        return jnp.where(gaps.T < 0, self.centre - self.radius * normals[0], points)
+
+    def walls(self, points: Array) -> tuple[Array, Array]:
+        inwards = self.centre - points
+        distances = safe_sqrt(sum(axis * axis for axis in inwards.T))
+        return self.radius - distances[None], safe_divide(inwards, distances[:, None])[None]
+
+    def scatter(self, uniform: Values, normal: Values) -> Values:
+        lengths = library(normal).linalg.norm(normal, axis=-1, keepdims=True) + 1e-30
+        return (
+            self.centre + self.radius * uniform[:, :1] ** (1 / normal.shape[1]) * normal / lengths
+        )

@@ -1,0 +1,74 @@
+"""A plane region as its edges, with the interior to the left of each."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxsets.numerics import safe_divide, safe_sqrt
+from jaxsets.sites.frame import Values, library
+
+# On the host, points meet the edges in blocks of this many pairs.
+BLOCK = 2**16
+
+
+class Edges(NamedTuple):
+    """The points that lie at least ``setback`` inside the edges. Only `clearance` heeds that."""
+
+    starts: Values  #: [2, edges]
+    ends: Values  #: [2, edges]
+    setback: Values
+    triangles: Values  #: [triangles, 3, 2], which tile the region
+    cumulative_area: Values  #: [triangles], rising to 1
+
+    def clearance(self, points: Values) -> Values:
+        xp, blocks = library(points), len(points) * self.starts.shape[1] // BLOCK
+        if xp is np and min(blocks, len(points)) > 1:
+            return np.concatenate([self.clearance(p) for p in np.array_split(points, blocks)])
+        _, dx, dy = self._offsets(points)
+        distances = xp.sqrt((dx * dx + dy * dy).min(0))
+        return xp.where(self._contains(points), distances, -distances) - self.setback
+
+    def confine(self, points: Array) -> Array:
+        along, dx, dy = self._offsets(points)
+        edge = (dx * dx + dy * dy).argmin(0)
+        # From the edge's side, so that a far point lands on it as accurately as a near one.
+        share = jnp.take_along_axis(along, edge[None], 0)
+        nearest = self.starts[:, edge] + share * (self.ends - self.starts)[:, edge]
+        return jnp.where(self._contains(points)[:, None], points, nearest.T)
+
+    def walls(self, points: Array) -> tuple[Array, Array]:
+        _, dx, dy = self._offsets(points)
+        squares = dx * dx + dy * dy
+        run, rise = self.ends - self.starts
+        normals = safe_divide(jnp.stack([-rise, run], -1), jnp.hypot(run, rise)[:, None])
+        first = squares.argmin(0)
+        # A second wall matters where the two form a corner that holds the point in.
+        middles = (self.starts + self.ends).T / 2
+        ahead = sum(
+            (m[:, None] - m[first]) * n[first] for m, n in zip(middles.T, normals.T, strict=True)
+        )
+        rivals = jnp.where(ahead > 0, squares, jnp.inf)
+        gaps = safe_sqrt(jnp.stack([squares.min(0), rivals.min(0)]))
+        return gaps, normals[jnp.stack([first, rivals.argmin(0)])]
+
+    def scatter(self, uniform: Values, normal: Values) -> Values:
+        xp = library(uniform)
+        corners = self.triangles[xp.searchsorted(self.cumulative_area[:-1], uniform[:, 0])]
+        a, b, c = corners[:, 0], corners[:, 1], corners[:, 2]
+        return a + xp.sqrt(uniform[:, 1:2]) * (b - a + uniform[:, 2:] * (c - b))
+
+    def _offsets(self, points: Values) -> tuple[Values, Values, Values]:
+        """Where on each edge (rows) each point is nearest, and the way from there to the point."""
+        xp = library(points)
+        run, rise = (self.ends - self.starts)[..., None]
+        x, y = points[:, 0] - self.starts[0, :, None], points[:, 1] - self.starts[1, :, None]
+        along = xp.clip((x * run + y * rise) / xp.maximum(run * run + rise * rise, 1e-30), 0, 1)
+        return along, x - along * run, y - along * rise
+
+    def _contains(self, points: Values) -> Values:
+        """Whether a ray to the right crosses an odd number of edges."""
+        (x0, y0), (x1, y1), (x, y) = self.starts[..., None], self.ends[..., None], points.T
+        left = (x1 - x0) * (y - y0) > (y1 - y0) * (x - x0)
+        return (((y0 > y) != (y1 > y)) & (left == (y1 > y0))).sum(0) % 2 == 1

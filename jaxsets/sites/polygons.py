@@ -1,0 +1,198 @@
+"""Sites bounded by polygons. Shapely prepares the geometry, and is imported on first use."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jaxsets.sites import checks
+from jaxsets.sites.convex import plane_packing_bound
+from jaxsets.sites.edges import Edges
+from jaxsets.sites.frame import Region
+from jaxsets.sites.site import Site
+
+MAX_CORNERS = 20_000
+# Sides of the polygon that stands in for a setback's arc around a corner.
+ARC_SIDES = 16
+
+
+class Polygons(Site):
+    """The union of ``boundaries`` less the ``exclusions``, and ``setback`` from all their edges.
+
+    Each is a list of ``[k, 2]`` corner arrays, or Shapely geometry, whose holes are kept.
+
+    >>> field = [[0, 0], [9, 0], [9, 4], [4, 4], [4, 9], [0, 9]]
+    >>> site = Polygons([field], exclusions=[[[1, 1], [3, 1], [2, 3]]], setback=0.5)
+    >>> site.feasible([[[6, 2]], [[6, 6]], [[2, 2]], [[6, 0.4]]]).tolist()
+    [True, False, False, False]
+    """
+
+    #: Each polygon as its rings: the outer one, then its holes.
+    boundaries: tuple[tuple[np.ndarray, ...], ...]
+    exclusions: tuple[tuple[np.ndarray, ...], ...]
+    setback: float
+
+    def __init__(
+        self,
+        boundaries: Any,
+        exclusions: Any = (),
+        setback: float = 0,
+        min_spacing: float = 0,
+        *,
+        fixed: Any = None,
+    ) -> None:
+        import shapely
+
+        parcels, zones = _read("boundaries", boundaries), _read("exclusions", exclusions)
+        setback = checks.length("setback", setback)
+        if not parcels:
+            raise ValueError("boundaries must hold at least one polygon.")
+        if (corners := sum(len(r) for rings in parcels + zones for r in rings)) > MAX_CORNERS:
+            raise ValueError(
+                f"The polygons have {corners:,} corners, and a site may have {MAX_CORNERS:,}. "
+                "Reduce them with shapely.simplify."
+            )
+        land = shapely.difference(_union("boundaries", parcels), _union("exclusions", zones))
+        if land.is_empty:
+            raise ValueError("The exclusions cover all of the boundaries.")
+        vars(self)["_land"] = land
+        self._store(min_spacing, fixed, boundaries=parcels, exclusions=zones, setback=setback)
+        if self._usable.is_empty:
+            raise ValueError(f"A setback of {setback:g} leaves no room on this site.")
+
+    @functools.cached_property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        lower, upper = checks.coordinates("bounds", vars(self)["_land"].bounds).reshape(2, 2)
+        return lower, upper
+
+    @functools.cached_property
+    def _usable(self) -> Any:
+        """The land within the setback, in local coordinates."""
+        return _eroded(self._local(self.centre, self._unit), self.setback / self._unit)
+
+    def _local(self, origin: np.ndarray, unit: float) -> Any:
+        import shapely
+
+        return shapely.transform(vars(self)["_land"], lambda points: (points - origin) / unit)
+
+    def _rings(self) -> list[np.ndarray]:
+        return _rings(vars(self)["_land"])
+
+    def _shifted(self, offset: np.ndarray) -> dict[str, Any]:
+        return {
+            name: [[ring + offset for ring in rings] for rings in getattr(self, name)]
+            for name in ("boundaries", "exclusions")
+        }
+
+    def _region(self, origin: np.ndarray, unit: float, margin: np.ndarray | None) -> Region:
+        import shapely
+
+        land, setback = self._local(origin, unit), self.setback / unit
+        if margin is None:
+            return Edges(*_segments(land).transpose(1, 2, 0), setback, None, None)
+        # Simplifying removes edges as short as the margin, and may use up a quarter of it.
+        inset = float(np.linalg.norm(margin))
+        inner = shapely.simplify(_eroded(land, setback + 1.25 * inset), inset / 4)
+        if inner.is_empty:
+            raise ValueError("This site is too narrow for the floating type. Use 64-bit mode.")
+        tiles = shapely.get_parts(shapely.constrained_delaunay_triangles(inner))
+        corners, areas = shapely.get_coordinates(tiles).reshape(-1, 4, 2), shapely.area(tiles)
+        starts, ends = _segments(inner).transpose(1, 2, 0)
+        return Edges(starts, ends, 0.0, corners[:, :3], areas.cumsum() / areas.sum())
+
+    def _packing_bound(self) -> float:
+        import shapely
+
+        spacing = self.min_spacing / self._unit
+        # Shapely's own erosion is quick, and a little less of it holds every feasible point.
+        land = self._local(self.centre, self._unit).buffer(-0.98 * self.setback / self._unit)
+        hulls = shapely.convex_hull(shapely.get_parts(land))
+        by_hulls = sum(plane_packing_bound(h.area / spacing**2, h.length / spacing) for h in hulls)
+        return min(by_hulls, land.buffer(0.51 * spacing).area / (math.pi * spacing**2 / 4))
+
+
+def _read(name: str, shapes: Any) -> tuple[tuple[np.ndarray, ...], ...]:
+    """Polygons as open rings of corners, from whichever form the caller holds."""
+    polygons = []
+    for i, rings in enumerate(_polygons(name, shapes)):
+        rings = [checks.positions(f"{name}[{i}]", ring, 2) for ring in rings]
+        rings = [r[:-1] if len(r) > 1 and (r[0] == r[-1]).all() else r for r in rings]
+        if min(map(len, rings)) < 3:
+            raise ValueError(f"{name}[{i}] needs at least 3 corners, not {min(map(len, rings))}.")
+        polygons.append(tuple(rings))
+    return tuple(polygons)
+
+
+def _polygons(name: str, shapes: Any) -> Iterator[list[Any]]:
+    import shapely
+
+    if isinstance(shapes, shapely.Polygon):
+        if not shapes.is_empty:
+            yield [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapes)]
+    elif hasattr(shapes, "geoms"):
+        for part in shapes.geoms:
+            yield from _polygons(name, part)
+    elif isinstance(shapes, shapely.Geometry):
+        raise ValueError(
+            f"{name} holds a {shapes.geom_type}, which has no area. Use .buffer(width)."
+        )
+    elif _depth(shapes) == 2:
+        yield [shapes]
+    elif shapes is not None:
+        if isinstance(shapes, str | dict) or not np.iterable(shapes):
+            raise ValueError(f"{name} must hold [k, 2] arrays or Shapely polygons, not {shapes!r}.")
+        for shape in shapes:
+            yield from [list(shape)] if _depth(shape) == 3 else _polygons(name, shape)
+
+
+def _depth(value: Any) -> float:
+    """How deeply numbers are nested: 2 in a ring, and 3 in a polygon with holes."""
+    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
+        return 1 + _depth(value[0]) if len(value) else math.nan
+    return getattr(value, "ndim", 0 if isinstance(value, int | float) else math.nan)
+
+
+def _union(name: str, polygons: tuple[tuple[np.ndarray, ...], ...]) -> Any:
+    import shapely
+
+    shapes = [shapely.Polygon(rings[0], rings[1:]) for rings in polygons]
+    for i, shape in enumerate(shapes):
+        if not shape.is_valid:
+            # Surveyed outlines often cross themselves by a hair, which changes no area.
+            shapes[i] = shapely.make_valid(shape, method="structure", keep_collapsed=False)
+            if not abs(shapes[i].area - shape.area) < 1e-4 * shape.area:
+                raise ValueError(
+                    f"{name}[{i}] is not a valid polygon: {shapely.is_valid_reason(shape)}. "
+                    "List its corners in order around it."
+                )
+    return shapely.union_all(shapes)
+
+
+def _rings(land: Any) -> list[np.ndarray]:
+    import shapely
+
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(land)))
+    return [shapely.get_coordinates(ring) for ring in rings]
+
+
+def _segments(land: Any) -> np.ndarray:
+    """All edges that have a length, as ``[edges, 2, 2]``."""
+    segments = np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in _rings(land)])
+    return segments[(segments[:, 0] != segments[:, 1]).any(-1)]
+
+
+def _eroded(land: Any, distance: float) -> Any:
+    """The land less a strip along each edge. Shapely's buffer would cut into the arcs."""
+    import shapely
+
+    if not distance:
+        return land
+    segments = _segments(land) @ [1, 1j]
+    headings = np.exp(1j * np.angle(segments[:, 1:] - segments[:, :1]))
+    turns = np.pi * ((2 * np.arange(ARC_SIDES // 2) + 1) / ARC_SIDES - 0.5)
+    cap = headings * np.exp(1j * turns) * distance / math.cos(math.pi / ARC_SIDES)
+    strips = np.hstack([segments[:, 1:] + cap, segments[:, :1] - cap])
+    strips = shapely.polygons(np.stack([strips.real, strips.imag], -1))
+    return shapely.difference(land, shapely.union_all(strips))

@@ -1,0 +1,114 @@
+"""Test and repair one layout under a trace. Points are in a frame's local coordinates."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxsets.numerics import safe_sqrt
+from jaxsets.sets import PointSet
+from jaxsets.sites.frame import Frame
+
+MOMENTUM = 0.7
+ROUNDS, PUSHES_PER_ROUND = 48, 48
+
+
+class Pairs(NamedTuple):
+    """From each neighbour (rows: the layout, then the fixed points) to each point (columns)."""
+
+    distances: Float[Array, "m n"]  #: infinite for padding, and from a point to itself
+    offsets: list[Float[Array, "m n"]]  #: one array for each coordinate, which XLA vectorises
+
+
+def pairs(frame: Frame, points: Array, mask: Array) -> Pairs:
+    """Every distance that the minimum spacing limits."""
+    others, standing = _neighbours(frame, points, mask)
+    offsets = [own - other[:, None] for own, other in zip(points.T, others.T, strict=True)]
+    real = standing[:, None] & mask & ~jnp.eye(len(others), len(points), dtype=bool)
+    return Pairs(jnp.where(real, safe_sqrt(sum(o * o for o in offsets)), jnp.inf), offsets)
+
+
+def satisfied(frame: Frame, layout: PointSet, tolerance: Array) -> Bool[Array, ""]:
+    """Whether a layout, in the user's coordinates, breaks no limit by more than ``tolerance``."""
+    points = frame.to_local(layout.points)
+    inside = ((frame.region.clearance(points) >= -tolerance) | ~layout.mask).all()
+    if frame.spacing is None:
+        return inside
+    return inside & (pairs(frame, points, layout.mask).distances.min() >= frame.spacing - tolerance)
+
+
+def project(frame: Frame, layout: PointSet) -> tuple[PointSet, Bool[Array, ""]]:
+    """A feasible layout near this one, in the user's coordinates, and whether one was found."""
+    mask = layout.mask
+    # The other half of the tolerance covers the rounding of this test.
+    keep = satisfied(frame, layout, frame.tolerance / 2)
+    start = jnp.where(mask[:, None], frame.to_local(layout.points), 0)
+    finite = jnp.isfinite(start).all()
+    # Squares of distances from far away would overflow.
+    start = start / jnp.maximum(1, jnp.abs(start).max(-1, keepdims=True) * 2.0**-40)
+    points, done = _untangle(frame, start, mask & ~keep & finite)
+    return layout.with_points(frame.moved(layout.points, points, mask & ~keep)), done & finite
+
+
+def separate(frame: Frame, points: Array, mask: Array, limit: int) -> tuple[Array, Bool[Array, ""]]:
+    """Push points inside and apart at most ``limit`` times, and say whether that was enough."""
+    points = frame.inner.confine(points)
+    if (spacing := frame.safe_spacing) is None:
+        return points, jnp.array(True)
+    n, d = points.shape
+    # Two free points share the way; against a fixed one, a point goes all of it.
+    share = jnp.where(jnp.arange(n + len(frame.fixed)) < n, 0.5, 1).astype(points.dtype)[:, None]
+    phases = jnp.arange(1, n * d + 1, dtype=points.dtype).reshape(n, d) ** 1.5
+
+    def shortfall(points: Array) -> Array:
+        return spacing - pairs(frame, points, mask).distances.min()
+
+    def push(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        count, worst, slack, points, velocity = state
+        distances, offsets = pairs(frame, points, mask)
+        overlaps = share * jnp.maximum(spacing + frame.resolution + slack - distances, 0)
+        rates = overlaps / jnp.maximum(distances, frame.resolution / 1024)
+        force = jnp.stack([(rates * offset).sum(0) for offset in offsets], -1)
+        load = overlaps.sum(0)[:, None]
+        # Points that coincide, or lie on one line, need a nudge to find the way out.
+        force += 0.01 * load * jnp.sin(phases + count)
+        step = jnp.where(load > 0, MOMENTUM * velocity + force / jnp.maximum(1, load / spacing), 0)
+        moved = frame.inner.confine(points + step)
+        # Aiming at the limit itself, a crowd would only ever approach it.
+        slack = jnp.maximum(0.9 * slack, jnp.minimum(0.5 * worst, 0.05 * spacing))
+        return count + 1, shortfall(moved), slack, moved, moved - points
+
+    zero = jnp.zeros((), points.dtype)
+    state = (zero, shortfall(points), zero, points, jnp.zeros_like(points))
+    _, worst, _, points, _ = jax.lax.while_loop(lambda s: (s[0] < limit) & (s[1] > 0), push, state)
+    return points, worst <= 0
+
+
+def _untangle(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:
+    """`separate`, with a jump to the emptiest place for points that pushing does not free."""
+    if (spacing := frame.safe_spacing) is None:
+        return separate(frame, points, mask, 0)
+
+    def jump(_: int, points: Array) -> Array:
+        crowding = jnp.maximum(spacing - pairs(frame, points, mask).distances, 0).sum(0)
+        worst = crowding.argmax()
+        others, standing = _neighbours(frame, points, mask & (jnp.arange(len(mask)) != worst))
+        squares = sum((a - b[:, None]) ** 2 for a, b in zip(frame.refuges.T, others.T, strict=True))
+        overlaps = jnp.where(standing[:, None], jnp.maximum(spacing - safe_sqrt(squares), 0), 0)
+        costs = overlaps.sum(0)
+        better = costs.min() < crowding[worst]
+        return points.at[worst].set(jnp.where(better, frame.refuges[costs.argmin()], points[worst]))
+
+    def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        count, points, _ = state
+        points = jax.lax.fori_loop(0, jnp.where(count > 0, 1 + len(mask) // 16, 0), jump, points)
+        return count + 1, *separate(frame, points, mask, PUSHES_PER_ROUND)
+
+    state = (jnp.array(0), points, jnp.array(False))
+    return jax.lax.while_loop(lambda s: (s[0] < ROUNDS) & ~s[2], attempt, state)[1:]
+
+
+def _neighbours(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:
+    standing = jnp.concatenate([mask, jnp.ones(len(frame.fixed), bool)])
+    return jnp.concatenate([points, frame.fixed]), standing
