@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform
 
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from jaxsets.numerics import known
+from jaxsets.numerics import known, namespace
 
 #: A number or an array; also ``fixed(...)``, or None where ``initialize`` is to choose.
 Parameter: TypeAlias = Any
@@ -45,6 +46,12 @@ def positive(default: Parameter = None, *, optional: bool = False, allow_zero: b
     """A field that is fitted in log space. Where 0 is allowed, it stays 0."""
     tag = Tag("positive", optional=optional, allow_zero=allow_zero)
     return dataclasses.field(default=default, metadata={"tag": tag})
+
+
+def measured(kind: Literal["positive", "real"] = "positive", *, optional: bool = False) -> Any:
+    """A field that `initialize` takes from the data, and that no fit changes."""
+    tag = Tag(kind, fixed=True, optional=optional)
+    return dataclasses.field(default=None, metadata={"tag": tag})
 
 
 def real(default: Parameter = None, *, optional: bool = False) -> Any:
@@ -110,6 +117,10 @@ class Module:
 
     def validate(self) -> None:
         """Refuse fields that do not fit together. Runs when the object is built."""
+
+    def penalty(self) -> Any:
+        """Minus the log prior of this module's own hyperparameters, which `gp.fit` adds to its loss."""
+        return 0.0
 
     @property
     def tags(self) -> dict[str, Tag]:
@@ -261,21 +272,34 @@ def unconstrain(module: M) -> tuple[dict[str, Array], Callable[[dict[str, Array]
     >>> rebuild(raw).distance.lengthscale.item()
     1.0
     """
+    return jax.tree.map(jnp.asarray, free_values(module)), functools.partial(constrain, module)
+
+
+def free_values(module: Module) -> dict[str, Any]:
+    """The first half of `unconstrain`, in NumPy where the values are concrete."""
     check_complete(module)
-    raw, logged = {}, set()
+    raw = {}
     for path, value, tag in hyperparameters(module):
         if value is None or tag.fixed or (tag.allow_zero and np.all(known(value) == 0)):
             continue
-        value = jnp.asarray(value, float)
-        raw[path] = jnp.log(value) if tag.kind == "positive" else value
-        if tag.kind == "positive":
-            logged.add(path)
+        xp = namespace(value)
+        value = xp.asarray(value, float)
+        raw[path] = xp.log(value) if tag.kind == "positive" else value
+    return raw
 
-    def rebuild(raw: dict[str, Array]) -> M:
-        def leaf(keys: Any, old: Any) -> Any:
-            path = jax.tree_util.keystr(keys, simple=True, separator=".")
-            return jnp.exp(raw[path]) if path in logged else raw.get(path, old)
 
-        return jax.tree.map_with_path(leaf, module)
+def constrain(module: M, raw: dict[str, Any]) -> M:
+    """The second half of `unconstrain`."""
+    logged = {path for path, _, tag in hyperparameters(module) if tag.kind == "positive"}
 
-    return raw, rebuild
+    def leaf(keys: Any, old: Any) -> Any:
+        if (path := jax.tree_util.keystr(keys, simple=True, separator=".")) not in raw:
+            return old
+        return namespace(raw[path]).exp(raw[path]) if path in logged else raw[path]
+
+    return jax.tree.map_with_path(leaf, module)
+
+
+def penalty(module: Module) -> Any:
+    """The sum of `Module.penalty` over the module and all that it holds."""
+    return module.penalty() + sum(map(penalty, module.children().values()))

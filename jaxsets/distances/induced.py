@@ -39,6 +39,12 @@ class Induced(Derived, Distance):
     def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
         return (left[0] + right[0]) - 2 * values[0]
 
+    def digest(self, x: PointSet) -> Any:
+        return self.kernel.digest(x)
+
+    def refine(self, digest: Any) -> Array:
+        return self.kernel.refine(digest)
+
     def bumps(self, x: PointSet) -> Bumps | None:
         return self.kernel.bumps(x)
 

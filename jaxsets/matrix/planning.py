@@ -8,11 +8,11 @@ import jax
 import numpy as np
 
 from jaxsets.matrix.buckets import Buckets, extents, partition
-from jaxsets.matrix.projected import Projected
+from jaxsets.matrix.projected import Projected, embedding_cost
 from jaxsets.matrix.routes import Combined, Route, Settled
 from jaxsets.matrix.switched import Switched
 from jaxsets.matrix.tiled import Tiled
-from jaxsets.numerics import cast, known
+from jaxsets.numerics import cast, is_traced, known
 from jaxsets.pairwise import Derived, Distance, Pairwise
 from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid, floating_shape
 from jaxsets.sets import PointSet
@@ -26,9 +26,12 @@ NEGLIGIBLE = 2e5
 # The features may take as much memory as this many numbers, or as half the result.
 FEATURE_BUDGET = 2**26
 SMALLEST_FLOATING_GRID = 1024
+# A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
+FIT_ROOM = 1.5
 
-#: Routes serve "these" sets; these and "further" ones against them; or "similar" traced sets.
-Purpose = Literal["these", "further", "similar"]
+#: Routes serve "these" sets; the same again and again in a "fit"; these and "further" ones
+#: against them; or "similar" sets that a trace will hide.
+Purpose = Literal["these", "fit", "further", "similar"]
 
 
 class Plan(NamedTuple):
@@ -67,7 +70,7 @@ class _Planner(NamedTuple):
 
     def _fastest(self, node: Pairwise, previous: Any) -> Route:
         if node.linear:
-            return Projected()
+            return Projected(digests=self._digests(node, previous))
         return self._grid(node, previous) or self._basis(node) or self._direct(node, previous)
 
     def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
@@ -78,8 +81,17 @@ class _Planner(NamedTuple):
         before = getattr(previous, "routes", [None] * len(node.parts))
         return Combined(tuple(map(self.route, node.parts, before)))
 
+    def _digests(self, node: Pairwise, previous: Any) -> Any:
+        if previous is not None:
+            return previous.digests
+        if self.purpose != "fit":
+            return None
+        return digest_batch(node, self.batches[0], partition(self.sizes[0], None))
+
     def _basis(self, node: Pairwise) -> Route | None:
-        batches = known(list(self.batches)) if self.purpose == "these" else None
+        # A basis is cut at the present weights, so it would lose their gradient.
+        steady = not is_traced([sets.weights for sets in self.batches])
+        batches = known(list(self.batches)) if steady and self.purpose in ("these", "fit") else None
         basis = None if batches is None else node.basis(batches, self._memory_limit())
         return None if basis is None else Projected(basis)
 
@@ -102,7 +114,8 @@ class _Planner(NamedTuple):
             shapes = tuple(s for s in [floating_shape(concrete)] if math.prod(s) <= limit)
         else:
             before = getattr(previous, "basis", None)
-            grid = fitted_grid(concrete, limit, before.shape if isinstance(before, Grid) else ())
+            shape = before.shape if isinstance(before, Grid) else ()
+            grid = fitted_grid(concrete, limit, shape, FIT_ROOM if self.purpose == "fit" else 1)
             return None if grid is None else Projected(grid)
         return Switched(self._direct(node, grids=False), shapes) if shapes else None
 
@@ -118,6 +131,13 @@ class _Planner(NamedTuple):
             points
         )
         return 0 if direct < NEGLIGIBLE else min(direct / per_node, self._memory_limit())
+
+
+@jax.jit
+def digest_batch(node: Pairwise, sets: PointSet, buckets: Buckets) -> Any:
+    """The `digest` of each set."""
+    node = cast(node, sets.dtype)
+    return buckets.map(lambda x: node.digest(x.cleared()), sets, embedding_cost)
 
 
 @jax.jit

@@ -24,13 +24,22 @@ class Projection(NamedTuple):
     rest: Float[Array, "*sets"] | None = None
 
 
+def embedding_cost(n: int) -> int:
+    """The numbers that `embed` may hold for n points: some features for each pair of them."""
+    return 64 * n * n
+
+
 class Projected(Route):
     """Features on a `Grid`, on the node's own basis, or with neither just what `embed` gives."""
 
     basis: Any = None
+    #: The node's `digest` of each set that was planned for, where a fit keeps them.
+    digests: Any = None
 
     @partial(jax.jit, static_argnums=3)
     def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Projection:
+        if self.digests is not None and not foreign:
+            return Projection(jax.vmap(node.refine)(self.digests))
         return batch.buckets.map(lambda x: self._project(node, x, foreign), batch.sets, self._cost)
 
     @jax.jit
@@ -71,6 +80,6 @@ class Projected(Route):
 
     def _cost(self, n: int) -> int:
         if not isinstance(self.basis, Grid):
-            return 64 * n * (n if self.basis is None else 1)
+            return embedding_cost(n) if self.basis is None else 64 * n
         *leading, last = self.basis.shape
         return n * (math.prod(leading) + last) + math.prod(leading) * last

@@ -11,13 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
-from tqdm.auto import tqdm
 
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import is_traced, namespace
+from jaxsets.numerics import is_traced, namespace, on_cpu
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
 from jaxsets.primitives.calls import tile_elements
+from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
 
 # A host solver pays for every pair of a tile on the diagonal, so those must be a small share.
@@ -114,11 +114,9 @@ class Tiled(Route):
                 return jax.tree.map(np.asarray, step(indices))
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            rest = (pool.map if node.on_host else map)(fetch, steps[1:])
+            rest = (pool.map if on_cpu() or node.on_host else map)(fetch, steps[1:])
             if len(steps) > 1 and fn is _tile:
-                quiet = None if self.progress is None else not self.progress
-                delay = 0 if self.progress else 2
-                rest = tqdm(rest, "tiles", len(steps), False, initial=1, disable=quiet, delay=delay)
+                rest = progress_bar("tiles", self.progress, iterable=rest, total=len(steps) - 1)
             return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)
 
 

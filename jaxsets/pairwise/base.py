@@ -69,6 +69,17 @@ class Pairwise(Tunable):
         """Whether `embed` gives a vector, and `compare` its inner product or squared distance."""
         return False
 
+    def digest(self, x: PointSet) -> Any:
+        """For a `linear` node, the part of `embed` that no fitted hyperparameter changes.
+
+        A fit computes it once, and then only calls `refine`. Its shape must not depend on x.
+        """
+        return None
+
+    def refine(self, digest: Any) -> Float[Array, "f"]:
+        """From `digest` to `embed`."""
+        raise NotImplementedError
+
     def bumps(self, x: PointSet) -> Bumps | None:
         """The set as a sum of Gaussians, where this is their inner product or squared distance."""
         return None

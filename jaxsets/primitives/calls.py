@@ -20,12 +20,18 @@ R = TypeVar("R")
 
 
 def set_function(
-    domain: Domain, *, sets: int = 2, positive: tuple[str, ...] = (), static: tuple[str, ...] = ()
+    domain: Domain,
+    *,
+    sets: int = 2,
+    positive: tuple[str, ...] = (),
+    static: tuple[str, ...] = (),
+    check: Callable[..., None] | None = None,
 ) -> Callable[[Callable[P, R]], Callable[..., R]]:
     """Give a formula its checks, its compilation and its batching.
 
     The first ``sets`` arguments reach it admitted to the domain, one at a time and in one
     floating type. Numbers reach it as arrays of that type, unless ``static`` names them.
+    ``check`` gets the other arguments that the caller gave, by name, before anything is traced.
     """
 
     def decorate(formula: Callable[P, R]) -> Callable[..., R]:
@@ -49,6 +55,8 @@ def set_function(
             given = gather({name: arguments.pop(name) for name in names}, domain.noun)
             for name, x in zip(names, given, strict=True):
                 domain.check(x, name)
+            if check is not None:
+                check(**arguments)
             numbers, options = {}, []
             for name, value in arguments.items():
                 if name in positive:

@@ -93,10 +93,13 @@ class Grid(Module):
         return dot(left.T, factors[-1]).ravel()
 
 
-def fitted_grid(batches: Sequence[Bumps], limit: float, shape: Sequence[int] = ()) -> Grid | None:
+def fitted_grid(
+    batches: Sequence[Bumps], limit: float, shape: Sequence[int] = (), room: float = 1
+) -> Grid | None:
     """A grid around known bumps that skips empty stretches; None if it needs over ``limit`` nodes.
 
-    It has the given ``shape`` if that is enough, so that nothing compiles again.
+    It has the given ``shape`` if that is enough, so that nothing compiles again, and else
+    ``room`` times the nodes that each axis needs.
     """
     centres = np.concatenate([b.centres[b.weights != 0] for b in batches])
     if not centres.size:
@@ -114,7 +117,7 @@ def fitted_grid(batches: Sequence[Bumps], limit: float, shape: Sequence[int] = (
     if not math.prod(needed) <= limit:
         return None
     if not shape or any(np.greater(needed, shape)):
-        shape = [ladder(count) for count in needed]
+        shape = [ladder(room * count) for count in needed]
     nodes = []
     for (origins, starts, counts), size, step in zip(axes, shape, steps, strict=True):
         counts = counts.astype(int)

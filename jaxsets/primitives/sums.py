@@ -65,9 +65,9 @@ def pair_sum(term: Term, x: PointSet, y: PointSet) -> Any:
     return jax.tree.map(lambda value: (value * y.weights).sum(), field(term, x, y.points))
 
 
-def in_blocks(total: Callable[[PointSet], Any], x: PointSet) -> Any:
-    """The sum of ``total`` over equal blocks of the set's rows."""
-    return _accumulate(total, x, -(-x.capacity // -(-x.capacity // ROWS_PER_SUM)))
+def in_blocks(total: Callable[[PointSet], Any], x: PointSet, rows: int = ROWS_PER_SUM) -> Any:
+    """The sum of ``total`` over equal blocks of at most this many of the set's rows."""
+    return _accumulate(total, x, -(-x.capacity // -(-x.capacity // rows)))
 
 
 def _accumulate(total: Callable[[PointSet], Any], x: PointSet, rows: int) -> Any:

@@ -1,0 +1,173 @@
+"""Fit a kernel's hyperparameters, a mean and the noise by marginal likelihood."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from jaxsets.gp import observations
+from jaxsets.gp.likelihood import check_factorized, log_likelihood
+from jaxsets.gp.model import Model, posterior
+from jaxsets.gp.search import Problem, minimize
+from jaxsets.matrix.evaluation import evaluate
+from jaxsets.matrix.planning import Plan, make_plan
+from jaxsets.numerics import cast, is_traced
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import constrain, free_values, hyperparameters, penalty
+from jaxsets.sets import PointSet, Sets, as_batch
+
+LBFGS_STEPS = 100
+OPTAX_STEPS = 300
+RESTARTS = 3
+FIRST_NOISE = 0.1
+# A positive hyperparameter stays within this many e-folds of its start, or it might overflow.
+REACH = 14
+
+
+class Data(NamedTuple):
+    """Standardised observations, and the part of their noise variance that is known."""
+
+    sets: PointSet
+    y: Float[Array, "n"]
+    known: Float[Array, "n"]
+
+
+def fit(
+    kernel: Kernel,
+    sets: Sets,
+    y: Float[ArrayLike, "n"],
+    *,
+    optimizer: optax.GradientTransformation | None = None,
+    steps: int | None = None,
+    noise: ArrayLike | None = None,
+    key: PRNGKeyArray | None = None,
+    progress: bool | None = None,
+) -> Model:
+    """The Gaussian process under which ``y`` is most likely.
+
+    Unset hyperparameters start from `initialize`. The default optimiser is L-BFGS-B, for at most
+    100 steps; any optax optimiser works too, for 300. ``noise`` is a known variance in the units
+    of y, or one for each observation; without it one is fitted. With a ``key``, three random
+    starts are tried as well.
+
+    >>> import jaxsets as js
+    >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3, 5)]
+    >>> model = fit(js.kernels.Count(), sets, [10.0, 20.0, 30.0, 50.0])
+    >>> round(float(model.predict(np.zeros((4, 2))).mean))
+    40
+    """
+    observations.check_kernel_for_gp(kernel)
+    if hasattr(sets, "__len__"):
+        observations.check_count(len(sets))
+    batch = as_batch(sets, kernel.domain.noun)
+    if is_traced((kernel, batch, y, noise)):
+        raise ValueError("gp.fit needs concrete values. Under jit, grad or vmap use gp.condition.")
+    y = observations.checked_values(y, len(batch))
+    variances = observations.checked_noise(0.0 if noise is None else noise, len(batch))
+    kernel = kernel.initialize(batch)
+    data, shift, spread = standardize(batch, y, variances)
+
+    if steps is None:
+        steps = LBFGS_STEPS if optimizer is None else OPTAX_STEPS
+    likelihood = Likelihood(kernel, data)
+    problem = likelihood.problem(likelihood.start(fit_noise=noise is None))
+    best = problem.start
+    # Constant values have no most likely model: the variance would shrink for ever.
+    if steps and data.y.any():
+        starts = [problem.start, *([] if key is None else _scattered(key, problem.start))]
+        results = [minimize(problem._replace(start=s), optimizer, steps, progress) for s in starts]
+        best = min(results, key=lambda result: result[0])[1]
+    model = likelihood.model(best, shift, spread)
+    check_factorized(model.alpha, kernel)
+    return model
+
+
+def standardize(sets: PointSet, y: np.ndarray, noise: np.ndarray) -> tuple[Data, float, float]:
+    """The data with mean 0 and deviation 1, and the mean and deviation that it had."""
+    present = y[np.isfinite(noise)]
+    observations.check_count(len(present))
+    constant = present.min() == present.max()
+    shift, spread = (present[0], 1.0) if constant else (present.mean(), present.std())
+    parts = np.where(np.isfinite(noise), (y - shift) / spread, 0), noise / spread**2
+    return Data(sets, *(np.asarray(part, sets.dtype) for part in parts)), shift, spread
+
+
+class Likelihood:
+    """The negative log likelihood for each observation, as a function of unconstrained values.
+
+    It is planned again at each evaluation, because a grid must follow the bandwidth.
+    """
+
+    def __init__(self, kernel: Kernel, data: Data, plan: Plan | None = None) -> None:
+        self.kernel, self.data = kernel, data
+        self.plan = plan or make_plan(kernel, [data.sets], "fit")
+
+    def start(self, *, fit_noise: bool) -> dict[str, Any]:
+        """The kernel as it is, scaled to the variance of y if it cannot scale itself."""
+        values: dict[str, Any] = {"kernel": free_values(self.kernel), "mean": 0.0}
+        if fit_noise:
+            values["noise"] = np.log(FIRST_NOISE)
+        if not self.kernel.has_variance:
+            size = float(_typical_variance(self.plan, self.kernel, self.data.sets))
+            values["amplitude"] = -np.log(size) if 0 < size < np.inf else 0.0
+        return jax.tree.map(lambda leaf: np.asarray(leaf, self.data.sets.dtype), values)
+
+    def problem(self, start: dict[str, Any]) -> Problem:
+        real = {path for path, _, tag in hyperparameters(self.kernel) if tag.kind == "real"}
+        reach = jax.tree.map(lambda _: REACH, start)
+        reach["kernel"].update(dict.fromkeys(real & reach["kernel"].keys(), np.inf))
+        reach["mean"] = np.inf
+        lower, upper = (jax.tree.map(fn, start, reach) for fn in (np.subtract, np.add))
+        return Problem(self._slope, self._value, start, lower, upper)
+
+    def model(self, values: dict[str, Any], shift: float, spread: float) -> Model:
+        """The posterior at these values, in the units that y had."""
+        values = jax.device_get(values)
+        kernel = constrain(self.kernel, values["kernel"])
+        plan = make_plan(kernel, [self.data.sets], "further", previous=self.plan)
+        root = np.exp(values.get("amplitude", 0.0) / 2)
+        residuals = (self.data.y - values["mean"]) / root
+        noise = (self.data.known + np.exp(values.get("noise", -np.inf))) / root**2
+        units = shift + spread * float(values["mean"]), spread * float(root)
+        return posterior(plan, kernel, self.data.sets, residuals, noise, *map(float, units))
+
+    def _slope(self, values: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+        kernel = constrain(self.kernel, jax.device_get(values["kernel"]))
+        self.plan = make_plan(kernel, [self.data.sets], "fit", previous=self.plan)
+        return _loss_and_gradient(values, self.kernel, self.data, self.plan)
+
+    def _value(self, values: dict[str, Any]) -> Array:
+        kernel = constrain(self.kernel, values["kernel"])
+        plan = make_plan(kernel, [self.data.sets], "fit", previous=self.plan)
+        return _loss(values, self.kernel, self.data, plan)
+
+
+def _loss(values: dict[str, Any], template: Kernel, data: Data, plan: Plan) -> Array:
+    kernel = cast(constrain(template, values["kernel"]), data.sets.dtype)
+    gram = evaluate(plan, kernel, [data.sets]) * jnp.exp(values.get("amplitude", 0.0))
+    noise = data.known + jnp.exp(values.get("noise", -jnp.inf))
+    count = (data.known != jnp.inf).sum().astype(gram.dtype)
+    return (penalty(kernel) - log_likelihood(gram, data.y - values["mean"], noise)) / count
+
+
+_loss_and_gradient = jax.jit(jax.value_and_grad(_loss))
+
+
+@jax.jit
+def _typical_variance(plan: Plan, kernel: Kernel, sets: PointSet) -> Array:
+    """How much the function varies between the sets, under the prior."""
+    gram = evaluate(plan, kernel, [sets])
+    own = gram.diagonal().mean()
+    return jnp.maximum(own - gram.mean(), 1e-3 * own)
+
+
+def _scattered(key: PRNGKeyArray, start: dict[str, Any]) -> list[dict[str, Any]]:
+    rng = np.random.default_rng(np.asarray(jax.random.bits(key, (4,), "uint32")))
+
+    def shake(leaf: np.ndarray) -> np.ndarray:
+        return np.asarray(leaf + rng.normal(size=leaf.shape), leaf.dtype)
+
+    return [jax.tree.map(shake, start) for _ in range(RESTARTS)]

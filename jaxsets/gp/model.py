@@ -1,0 +1,163 @@
+"""A Gaussian process conditioned on observations."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
+
+from jaxsets.gp.likelihood import check_factorized, cholesky, regularized
+from jaxsets.gp.observations import training_data
+from jaxsets.matrix import evaluation, gram
+from jaxsets.matrix.buckets import Buckets, extents, partition
+from jaxsets.matrix.interface import cropped, rounded
+from jaxsets.matrix.planning import Plan, make_plan
+from jaxsets.matrix.routes import Route
+from jaxsets.numerics import cast, dot, is_traced, namespace, safe_sqrt, vanish
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import Module
+from jaxsets.sets import PointSet, Sets, as_sets
+from jaxsets.sets.domains import check_same_space
+
+
+class Prediction(NamedTuple):
+    """The posterior of the function itself, without the observations' noise."""
+
+    mean: Float[Array, "*batch"]
+    variance: Float[Array, "*batch"]
+
+
+class Model(Module):
+    """What `fit` and `condition` return: a pytree, so it can be an argument of ``jit``.
+
+    The prior is ``prior_mean + scale * f``, where f has the covariance ``kernel``.
+    """
+
+    kernel: Kernel
+    sets: PointSet
+    prior_mean: Float[Array, ""]
+    scale: Float[Array, ""]
+    #: The observations and their noise variances, in the units of f.
+    residuals: Float[Array, "n"]
+    relative_noise: Float[Array, "n"]
+    route: Route
+    embedded: evaluation.Embedded
+    factor: Float[Array, "n n"]
+    alpha: Float[Array, "n"]
+
+    @property
+    def noise(self) -> Float[Array, "n"]:
+        """Each observation's noise variance, in the units of y."""
+        return self.relative_noise * self.scale**2
+
+    def predict(self, sets: Sets) -> Prediction:
+        """The mean and variance at each set; scalars for a single one."""
+        batch, shape = self._flattened(sets)
+        count = len(batch)
+        if not count:
+            return Prediction(*jnp.zeros((2, *shape), self.alpha.dtype))
+        if shape and not is_traced(self):
+            batch = rounded(self.kernel, batch)
+        parts = _predict(self, batch, self._buckets(batch))
+        return Prediction(*(cropped(part, (count,)).reshape(shape) for part in parts))
+
+    def covariance(self, sets: Sets) -> Float[Array, "m m"]:
+        """The posterior covariance between the sets of a batch."""
+        batch, _ = self._flattened(sets)
+        return _covariance(self, gram(self.kernel, batch), batch, self._buckets(batch))
+
+    def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
+        """Joint draws of the function at the sets, with ``shape`` as leading axes."""
+        mean = self.predict(sets).mean
+        # Rounding can leave the covariance indefinite by more than a jitter should cover.
+        values, vectors = jnp.linalg.eigh(self.covariance(sets))
+        draws = jax.random.normal(key, (*shape, len(values)), mean.dtype) * safe_sqrt(values)
+        return mean + dot(draws, vectors.T).reshape((*shape, *mean.shape))
+
+    @jax.jit
+    def leave_one_out(self) -> Prediction:
+        """The prediction at each training set from all the others."""
+        root = solve_triangular(
+            self.factor, jnp.eye(len(self.alpha), dtype=self.alpha.dtype), lower=True
+        )
+        variance = 1 / (root**2).sum(0)
+        return self._in_units_of_y(
+            self.residuals - self.alpha * variance, variance - self.relative_noise
+        )
+
+    def correlate(self, batch: PointSet, buckets: Buckets) -> tuple[Array, Array]:
+        """The prior covariance of new sets with the training sets, and their own variance."""
+        kernel, batch = cast((self.kernel, batch), self.alpha.dtype)
+        new = evaluation.embed(self.route, kernel, batch, buckets, foreign=True)
+        across = evaluation.cross(self.route, kernel, new, self.embedded)
+        own = evaluation.diagonal(self.route, kernel, new)
+        return jnp.where(self.relative_noise != jnp.inf, across, 0), own
+
+    def _in_units_of_y(self, mean: Array, variance: Array) -> Prediction:
+        variance = vanish(variance, variance < 0)
+        return Prediction(self.prior_mean + self.scale * mean, self.scale**2 * variance)
+
+    def _flattened(self, sets: Sets) -> tuple[PointSet, tuple[int, ...]]:
+        no_sets = isinstance(sets, list | tuple) and not sets
+        given = self.sets[:0] if no_sets else as_sets(sets, self.kernel.domain.noun)
+        self.kernel.domain.check(given)
+        check_same_space(self.sets, given)
+        xp, rows = namespace(given), (int(np.prod(given.batch_shape)), given.capacity)
+        points = xp.asarray(given.points).reshape(*rows, given.dimension)
+        batch = PointSet.unchecked(points, xp.asarray(given.weights).reshape(rows))
+        return batch.resized(max(batch.capacity, 1)), given.batch_shape
+
+    def _buckets(self, batch: PointSet) -> Buckets:
+        return partition(extents(self.kernel, batch), None)
+
+    def __repr__(self) -> str:
+        return f"Model({self.kernel!r}, on {self.sets!r})"
+
+
+def condition(
+    kernel: Kernel, sets: Sets, y: Float[ArrayLike, "n"], noise: ArrayLike, mean: ScalarLike = 0.0
+) -> Model:
+    """The posterior with nothing fitted or standardised. ``noise`` is a variance.
+
+    >>> from jaxsets.kernels import Count
+    >>> model = condition(Count(), [[[0.0, 0.0]]], [2.0], noise=1.0)
+    >>> [round(float(part), 4) for part in model.predict([[0.0, 0.0], [1.0, 1.0]])]
+    [2.0, 2.0]
+    """
+    batch, y, noise = training_data(kernel, sets, y, noise)
+    plan = make_plan(kernel, [batch], "further")
+    model = posterior(plan, kernel, batch, y - mean, noise, mean, 1.0)
+    check_factorized(model.alpha, kernel)
+    return model
+
+
+@jax.jit
+def posterior(
+    plan: Plan, kernel: Kernel, sets: PointSet, residuals: Any, noise: Any, mean: Any, scale: Any
+) -> Model:
+    """`condition` on checked input, whose residuals and noise are in the kernel's units."""
+    kernel = cast(kernel, sets.dtype)
+    residuals, noise, mean, scale = (a.astype(sets.dtype) for a in (residuals, noise, mean, scale))
+    residuals = jnp.where(noise != jnp.inf, residuals, 0)
+    embedded = evaluation.embed(plan.route, kernel, sets, plan.buckets[0])
+    covariance, noise = regularized(evaluation.cross(plan.route, kernel, embedded, None), noise)
+    factor = cholesky(covariance)
+    alpha = cho_solve((factor, True), residuals)
+    return Model(kernel, sets, mean, scale, residuals, noise, plan.route, embedded, factor, alpha)
+
+
+@jax.jit
+def _predict(model: Model, batch: PointSet, buckets: Buckets) -> Prediction:
+    across, own = model.correlate(batch, buckets)
+    explained = (solve_triangular(model.factor, across.T, lower=True) ** 2).sum(0)
+    return model._in_units_of_y(dot(across, model.alpha), own - explained)
+
+
+@jax.jit
+def _covariance(model: Model, prior: Array, batch: PointSet, buckets: Buckets) -> Array:
+    whitened = solve_triangular(model.factor, model.correlate(batch, buckets)[0].T, lower=True)
+    values = prior.astype(whitened.dtype) - dot(whitened.T, whitened)
+    values = vanish(values, jnp.eye(len(values), dtype=bool) & (values < 0))
+    return model.scale**2 * (values + values.T) / 2

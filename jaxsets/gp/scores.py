@@ -1,0 +1,21 @@
+"""How well predictions match the truth."""
+
+from jaxtyping import ArrayLike, Float
+
+from jaxsets.numerics import is_traced, namespace
+
+
+def q2(y: Float[ArrayLike, "n"], mean: Float[ArrayLike, "n"]) -> Float[ArrayLike, ""]:
+    """1 minus the residual sum of squares over the total sum of squares.
+
+    >>> float(q2([1.0, 2.0, 3.0], [1.0, 2.0, 4.0]))
+    0.5
+    """
+    xp, dtype = namespace((y, mean)), None if is_traced((y, mean)) else float
+    truth, guess = (xp.ravel(xp.asarray(values, dtype)) for values in (y, mean))
+    if truth.shape != guess.shape:
+        raise ValueError(f"y has {len(truth)} values, but mean has {len(guess)}.")
+    total = ((truth - truth.mean()) ** 2).sum()
+    if not is_traced(total) and total == 0:
+        raise ValueError("y is constant, so there is no variance to explain.")
+    return 1 - ((truth - guess) ** 2).sum() / total
