@@ -1,3 +1,168 @@
 """Distances on diagrams."""
 
-__all__: list[str] = []
+import math
+from typing import Any
+
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.kernels.diagrams import FisherEmbedding
+from jaxsets.pairwise import Distance
+from jaxsets.parameters import Parameter, as_leaf, positive, static
+from jaxsets.persistence.arguments import check_count, check_order
+from jaxsets.persistence.entropic import entropic_distance
+from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
+from jaxsets.persistence.sliced import Slices, check_directions, sliced_distance, slices
+from jaxsets.persistence.transport import optimal_matching
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
+
+__all__ = [
+    "Bottleneck",
+    "DiagramSlicedWasserstein",
+    "DiagramWasserstein",
+    "EntropicDiagramWasserstein",
+    "FisherDistance",
+    "LandscapeDistance",
+]
+
+
+class DiagramDistance(Distance):
+    """`compare` gives these distances themselves, for a power of a long bar could overflow."""
+
+    domain = WHOLE_DIAGRAM
+    power = 1
+    alternative = "Laplace(DiagramSlicedWasserstein()) or RBF(Induced(ScaleSpace()))"
+
+
+class ExactMatching(DiagramDistance):
+    """What `DiagramWasserstein` and `Bottleneck` share."""
+
+    domain = ESSENTIAL_DIAGRAM
+    on_host = True
+
+
+class DiagramWasserstein(ExactMatching):
+    """`persistence.wasserstein` as a distance.
+
+    >>> float(DiagramWasserstein(p=1)([[1, 2], [0, 8]], [[1, 8]]))
+    1.5
+    """
+
+    p: float = static(1)
+    ground: float = static(math.inf)
+
+    def validate(self) -> None:
+        check_order("p", self.p)
+        check_order("ground", self.ground)
+
+    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+        return optimal_matching(a, b, self.p, self.ground).distance
+
+
+class Bottleneck(ExactMatching):
+    """`persistence.bottleneck` as a distance.
+
+    >>> float(Bottleneck()([[1, 2], [0, 8]], [[1, 8]]))
+    1.0
+    """
+
+    ground: float = static(math.inf)
+
+    def validate(self) -> None:
+        check_order("ground", self.ground)
+
+    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+        return optimal_matching(a, b, math.inf, self.ground).distance
+
+
+class EntropicDiagramWasserstein(DiagramDistance):
+    """`persistence.entropic_wasserstein`, the approximation for devices, as a distance.
+
+    >>> round(float(EntropicDiagramWasserstein()([[1, 2], [0, 8]], [[1, 8]])), 2)
+    1.5
+    """
+
+    p: float = static(1)
+    ground: float = static(math.inf)
+    epsilon: Parameter = positive(0.02)
+    steps: int = static(200)
+
+    def validate(self) -> None:
+        check_order("p", self.p, finite=True)
+        check_order("ground", self.ground)
+        check_count("steps", self.steps)
+
+    def cost(self, n: int, m: int) -> int:
+        return 4 * (n + m) ** 2
+
+    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+        return entropic_distance(a, b, self.p, self.ground, self.epsilon, self.steps)
+
+
+class DiagramSlicedWasserstein(DiagramDistance):
+    """`persistence.sliced_wasserstein` as a distance. `Laplace` of it is a kernel, `RBF` is not.
+
+    >>> round(float(DiagramSlicedWasserstein(directions=4)([[0, 2]], [])), 4)
+    0.8536
+    """
+
+    directions: Any = 50
+    negative_type = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.directions, list | tuple | np.ndarray):
+            vars(self)["directions"] = as_leaf("directions", self.directions)
+        super().__post_init__()
+
+    def validate(self) -> None:
+        check_directions(self.directions)
+
+    def cost(self, n: int, m: int) -> int:
+        count = len(self.directions) if hasattr(self.directions, "__len__") else self.directions
+        return 4 * (n + m) * count
+
+    def embed(self, x: PointSet) -> Slices:
+        return slices(x, self.directions)
+
+    def compare(self, a: Slices, b: Slices) -> Float[Array, ""]:
+        return sliced_distance(a, b)
+
+
+class LandscapeDistance(DiagramDistance):
+    """`persistence.landscape_distance` as a distance: Hilbertian at p = 2, of negative type below.
+
+    >>> round(float(LandscapeDistance(p=1)([[-3, 3]], [])), 4)
+    9.0
+    """
+
+    p: float = static(2)
+    alternative = "RBF(LandscapeDistance(p=2))"
+
+    def validate(self) -> None:
+        check_order("p", self.p)
+
+    @property
+    def hilbertian(self) -> bool:
+        return self.p == 2
+
+    @property
+    def negative_type(self) -> bool:
+        return self.p <= 2
+
+    def cost(self, n: int, m: int) -> int:
+        return pair_cost(n, m)
+
+    def embed(self, x: PointSet) -> Barcode:
+        return barcode(x)
+
+    def compare(self, a: Barcode, b: Barcode) -> Float[Array, ""]:
+        return barcode_distance(a, b, self.p)
+
+
+class FisherDistance(FisherEmbedding, DiagramDistance):
+    """`persistence.fisher` as a distance, with the bandwidth of `kernels.Fisher`.
+
+    >>> round(float(FisherDistance(bandwidth=1)([[0, 2]], [])), 4)
+    0.4804
+    """

@@ -1,3 +1,156 @@
 """Kernels on diagrams."""
 
-__all__: list[str] = []
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.numerics import known
+from jaxsets.pairwise import Kernel, Pairwise
+from jaxsets.parameters import Parameter, positive, static
+from jaxsets.persistence.arguments import check_count
+from jaxsets.persistence.curves import top_tents
+from jaxsets.persistence.diffusion import weighted
+from jaxsets.persistence.gaussians import gaussian_bumps, gaussian_product
+from jaxsets.persistence.information import Smoothed, fisher, fisher_angle, smoothed
+from jaxsets.persistence.landscapes import barcode, barcode_product, depth, pair_cost
+from jaxsets.primitives.grid import Bumps
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
+from jaxsets.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
+from jaxsets.weights.lifetimes import Arctan
+
+__all__ = ["Fisher", "Landscape", "WeightedGaussian"]
+
+
+class Landscape(Kernel):
+    """`persistence.landscape_product` as a kernel: exact, or sampled at ``resolution`` times.
+
+    The samples are the first ``levels`` levels at the midpoints of equal steps from ``start`` to
+    ``stop``. `initialize` chooses those three to hold every landscape that it is shown.
+
+    >>> bar = [[-3.0, 3.0]]
+    >>> float(Landscape()(bar, bar)), round(float(Landscape(10).initialize([bar])(bar, bar)), 2)
+    (18.0, 17.82)
+    """
+
+    resolution: int | None = static(None)
+    levels: int | None = static(None)
+    start: float | None = static(None)
+    stop: float | None = static(None)
+    domain = WHOLE_DIAGRAM
+
+    def validate(self) -> None:
+        if self.resolution is None and (self.levels, self.start, self.stop) != (None,) * 3:
+            raise ValueError("levels, start and stop describe a grid, so they need a resolution.")
+        for name in ("resolution", "levels"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        ends = [end for end in (self.start, self.stop) if end is not None]
+        if not (np.isfinite(ends).all() and (np.diff(ends) > 0).all()):
+            raise ValueError(f"start and stop must be finite and in order, not {ends}.")
+
+    @property
+    def linear(self) -> bool:
+        return self.resolution is not None
+
+    def choose(self, sets: PointSet) -> Self:
+        if self.resolution is None:
+            return self
+        bars = pooled_points(sets)
+        bars = bars[bars[:, 1] > bars[:, 0]]
+        start, stop = (float(bars.min()), float(bars.max())) if len(bars) else (0.0, 1.0)
+        deepest = max([1, *map(depth, sets.unpad())])
+        return self.fill(levels=lambda: deepest, start=lambda: start, stop=lambda: stop)
+
+    def cost(self, n: int, m: int) -> int:
+        return pair_cost(n, m)
+
+    def embed(self, x: PointSet) -> Any:
+        if self.resolution is None:
+            return barcode(x)
+        if self.levels is None or self.start is None or self.stop is None:
+            unset = [name for name in ("levels", "start", "stop") if getattr(self, name) is None]
+            raise ValueError(
+                f"Landscape has no value for {', '.join(unset)}. "
+                "Give one, or call .initialize(sets) to choose it from the data."
+            )
+        # Far from 0 the times themselves would be rounded unevenly.
+        origin, step = x.dtype.type(self.start), (self.stop - self.start) / self.resolution
+        times = (self.start - float(origin)) + step * (np.arange(self.resolution) + 0.5)
+        values = top_tents(
+            x.with_points(x.points - origin), jnp.asarray(times, x.dtype), self.levels
+        )
+        return values.ravel() * step**0.5
+
+    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+        return barcode_product(a, b) if self.resolution is None else (a * b).sum()
+
+
+class WeightedGaussian(Kernel):
+    """`persistence.weighted_gaussian` as a kernel. The default bandwidth is half a typical bar.
+
+    >>> round(float(WeightedGaussian(bandwidth=1)([[0.0, 1.0]], [[0.0, 1.0]])), 4)
+    0.6169
+    """
+
+    bandwidth: Parameter = positive()
+    weight: Any = Arctan()
+    domain = DIAGRAM
+
+    def choose(self, sets: PointSet) -> Self:
+        return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
+
+    def embed(self, x: PointSet) -> PointSet:
+        return weighted(x, self.weight)
+
+    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+        return gaussian_product(a, b, self.bandwidth)
+
+    def bumps(self, x: PointSet) -> Bumps:
+        return gaussian_bumps(self.embed(x), self.bandwidth)
+
+
+class FisherEmbedding(Pairwise):
+    """What `Fisher` and `FisherDistance` share."""
+
+    bandwidth: Parameter = positive()
+    domain = DIAGRAM
+
+    def choose(self, sets: PointSet) -> Self:
+        return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
+
+    def cost(self, n: int, m: int) -> int:
+        return 4 * n * m
+
+    def embed(self, x: PointSet) -> Smoothed:
+        return smoothed(x, self.bandwidth)
+
+    def compare(self, a: Smoothed, b: Smoothed) -> Float[Array, ""]:
+        return fisher_angle(a, b, self.bandwidth)
+
+
+class Fisher(FisherEmbedding, Kernel):
+    """``exp(-persistence.fisher / scale)``. The default scale is the median distance.
+
+    It is not positive definite, because each pair is measured on points of its own.
+
+    >>> round(float(Fisher(bandwidth=1, scale=1)([[0.0, 2.0]], [])), 4)
+    0.6185
+    """
+
+    scale: Parameter = positive()
+    positive_definite = False
+    alternative = "ScaleSpace(), WeightedGaussian() or Laplace(DiagramSlicedWasserstein())"
+
+    def choose(self, sets: PointSet) -> Self:
+        chosen = super().choose(sets)
+
+        def median() -> float:
+            return typical(np.asarray(known(fisher(*sample_pairs(sets), chosen.bandwidth))))
+
+        return chosen.fill(scale=median)
+
+    def compare(self, a: Smoothed, b: Smoothed) -> Float[Array, ""]:
+        return jnp.exp(-super().compare(a, b) / self.scale)

@@ -1,5 +1,31 @@
 """Pure functions of persistence diagrams, whose rows are (birth, death)."""
 
+from jaxsets.persistence.curves import betti_curve, entropy, landscape, silhouette
 from jaxsets.persistence.diffusion import heat, scale_space, scale_space_distance
+from jaxsets.persistence.entropic import entropic_wasserstein
+from jaxsets.persistence.gaussians import image, weighted_gaussian
+from jaxsets.persistence.information import fisher
+from jaxsets.persistence.landscapes import landscape_distance, landscape_product
+from jaxsets.persistence.sliced import sliced_wasserstein
+from jaxsets.persistence.transport import Matching, bottleneck, matching, wasserstein
 
-__all__ = ["heat", "scale_space", "scale_space_distance"]
+__all__ = [
+    "Matching",
+    "betti_curve",
+    "bottleneck",
+    "entropic_wasserstein",
+    "entropy",
+    "fisher",
+    "heat",
+    "image",
+    "landscape",
+    "landscape_distance",
+    "landscape_product",
+    "matching",
+    "scale_space",
+    "scale_space_distance",
+    "silhouette",
+    "sliced_wasserstein",
+    "wasserstein",
+    "weighted_gaussian",
+]

@@ -1,0 +1,168 @@
+"""Optimal matchings between two different diagrams of finite bars, in float64 NumPy."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial.distance import cdist
+
+#: Rows of the first diagram and their partners in the second. All others go to the diagonal.
+Pairs: TypeAlias = tuple[np.ndarray, np.ndarray]
+
+DIAGONAL = -1
+# A total below this share of the dearest move to the diagonal has lost too many digits.
+RESOLVED = 1e-5
+# The sparse solver wins on large problems in which few pairs gain from being matched.
+SPARSE_SIZE, SPARSE_SHARE = 400**2, 0.2
+CACHE_ELEMENTS = 2**15
+
+
+class Bars(NamedTuple):
+    """At least one bar, longest first, and their distances to the diagonal."""
+
+    points: np.ndarray
+    heights: np.ndarray
+
+
+def separations(f: np.ndarray, g: np.ndarray, ground: float) -> np.ndarray:
+    """The distances between the rows of ``f`` and those of ``g``, in the ``ground`` norm."""
+    if ground == 1:
+        return cdist(f, g, "cityblock")
+    larger = cdist(f, g, "chebyshev")
+    if ground == np.inf:
+        return larger
+    # The powers of a ratio cannot overflow.
+    ratio = np.divide(cdist(f, g, "cityblock") - larger, np.maximum(larger, np.finfo(float).tiny))
+    return larger * (1 + ratio**ground) ** (1 / ground)
+
+
+def cheapest(f: Bars, g: Bars, p: float, ground: float) -> Pairs:
+    """The matching with the least sum of the p-th powers of its lengths.
+
+    It is an assignment on what each pair saves against sending both bars to the diagonal. A huge
+    bar swamps those savings, so they are capped at a bound on the total, which then tightens.
+    """
+    if len(f.heights) > len(g.heights):
+        return cheapest(g, f, p, ground)[::-1]
+    cap = max(f.heights[0], g.heights[0])
+    excess = np.empty((len(f.heights), len(g.heights)))
+    step = 1 + CACHE_ELEMENTS // len(g.heights)
+    while True:
+        left, right = ((np.minimum(bars.heights, cap) / cap) ** p for bars in (f, g))
+        for start in range(0, len(left), step):
+            block = separations(f.points[start : start + step], g.points, ground)
+            block /= cap
+            if p != 1:
+                block **= p
+            block -= left[start : start + step, None]
+            block -= right
+            np.minimum(block, 0, out=excess[start : start + step])
+        rows, columns = _assign(excess)
+        chosen = excess[rows, columns]
+        total = left.sum() + right.sum() + chosen.sum()
+        if total < RESOLVED:
+            cap *= (2 * abs(total) + 1e-14 * len(right)) ** (1 / p)
+        if total >= RESOLVED or cap < np.finfo(float).tiny:
+            useful = chosen < 0
+            return rows[useful], columns[useful]
+
+
+def _assign(excess: np.ndarray) -> Pairs:
+    n, m = excess.shape
+    if n * m < SPARSE_SIZE or np.count_nonzero(useful := excess < 0) > SPARSE_SHARE * n * m:
+        return linear_sum_assignment(excess)
+    entries = np.flatnonzero(useful)
+    starts = np.searchsorted(entries, m * np.arange(n + 1))
+    # Each row gains a column of its own, for the diagonal. SciPy reads a 0 as no edge.
+    values = np.insert(excess.ravel()[entries], starts[1:], np.finfo(float).tiny)
+    columns = np.insert(entries % m, starts[1:], m + np.arange(n))
+    layout = columns.astype(np.int32), (starts + np.arange(n + 1)).astype(np.int32)
+    rows, columns = min_weight_full_bipartite_matching(csr_array((values, *layout), (n, m + n)))
+    return rows[columns < m], columns[columns < m]
+
+
+class _Cover:
+    """Partners in ``g`` for the longest bars of ``f``, found one bar at a time."""
+
+    def __init__(self, f: Bars, g: Bars, ground: float) -> None:
+        self.f, self.g, self.ground = f, g, ground
+        self.lengths = np.empty((len(f.heights), len(g.heights)))
+        self.known = 0
+        self.taken = np.zeros(len(g.heights))
+        self.owners = np.full(len(g.heights), DIAGONAL)
+        self.partners: list[int] = []
+
+    def extend(self, radius: float) -> tuple[float, int, int] | None:
+        """Place the next bar. If the radius must grow: its new value, and the move that sets it."""
+        bar = len(self.partners)
+        if bar == self.known:
+            self.known += 32
+            block = self.f.points[bar : self.known]
+            self.lengths[bar : self.known] = separations(block, self.g.points, self.ground)
+        self.partners.append(DIAGONAL)
+        # The longest free partner in reach is the one that shorter bars will miss least.
+        free = self.lengths[bar] + self.taken <= radius
+        if free[column := int(free.argmax())]:
+            self._join(bar, column)
+            return None
+        return self._search(bar, radius)
+
+    def _join(self, row: int, column: int) -> None:
+        self.partners[row], self.owners[column], self.taken[column] = column, row, np.inf
+
+    def _search(self, bar: int, radius: float) -> tuple[float, int, int] | None:
+        """Grow alternating paths from the bar, and the radius only when they are stuck."""
+        reach, growth = self.lengths[bar].copy(), None
+        parents, unseen = np.full(len(reach), bar), np.ones(len(reach), bool)
+        while True:
+            column = int(reach.argmin())
+            if reach[column] > radius:
+                radius = reach[column]
+                # No bar placed before this one lies nearer to the diagonal.
+                if radius >= self.f.heights[bar]:
+                    return self.f.heights[bar], bar, DIAGONAL
+                growth = radius, int(parents[column]), column
+            front = (reach <= radius).nonzero()[0]
+            rows = self.owners[front]
+            if rows[first := rows.argmin()] == DIAGONAL:
+                column = int(front[first])
+                while column != DIAGONAL:
+                    row = int(parents[column])
+                    column, new = self.partners[row], column
+                    self._join(row, new)
+                return growth
+            reach[front], unseen[front] = np.inf, False
+            block = self.lengths[rows]
+            nearest = block.min(0)
+            closer = ((nearest < reach) & unseen).nonzero()[0]
+            reach[closer], parents[closer] = nearest[closer], rows[block[:, closer].argmin(0)]
+
+
+def longest_move(f: Bars, g: Bars, ground: float) -> tuple[float, int, int]:
+    """The bottleneck distance, and the rows of the move that has this length.
+
+    A radius suffices if the bars of each diagram that lie farther than it from the diagonal have
+    partners within it; the two sides can be settled separately (Mendelsohn and Dulmage).
+    """
+    covers = _Cover(f, g, ground), _Cover(g, f, ground)
+    heights = np.concatenate([f.heights, g.heights])
+    order = np.argsort(-heights, kind="stable")
+    longest = (-1.0, DIAGONAL, DIAGONAL)
+    for height, second in zip(heights[order], (order >= len(f.heights)).tolist(), strict=True):
+        if height <= longest[0]:
+            break
+        if growth := covers[second].extend(longest[0]):
+            longest = (growth[0], growth[2], growth[1]) if second else growth
+    return longest
+
+
+def narrowest(f: Bars, g: Bars, ground: float) -> Pairs:
+    """A matching whose longest move is as short as can be."""
+    radius = longest_move(f, g, ground)[0]
+    needy = (f.heights > radius).astype(float)[:, None] + (g.heights > radius)
+    served = np.where(separations(f.points, g.points, ground) <= radius, -needy, 0)
+    rows, columns = linear_sum_assignment(served)
+    useful = served[rows, columns] < 0
+    return rows[useful], columns[useful]

@@ -1,0 +1,114 @@
+"""Summaries of one diagram: landscapes, silhouettes, Betti curves and entropy."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, ScalarLike
+
+from jaxsets.numerics import poison, safe_divide
+from jaxsets.persistence.arguments import as_axis, check_count
+from jaxsets.persistence.diffusion import lifetimes
+from jaxsets.persistence.networks import ordered, sort_columns
+from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.sums import field
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
+
+# Up to here, carrying the top levels along the bars beats sorting all the tents.
+FEW_LEVELS = 16
+BARS_PER_STEP = 4
+
+
+def tent(bar: Array, t: Array) -> Array:
+    """``max(0, min(t - birth, death - t))``. The first axis of ``bar`` holds birth and death."""
+    lower = ordered(t - bar[0], bar[1] - t)[0]
+    return jnp.where(lower > 0, lower, 0)
+
+
+def top_tents(f: PointSet, t: Float[Array, "t"], levels: int) -> Float[Array, "levels t"]:
+    """`landscape` for a diagram that is checked already."""
+    if levels > FEW_LEVELS:
+        ranked = sort_columns(tent(f.points.T[:, :, None], t))[::-1][:levels]
+        return jnp.pad(ranked, ((0, levels - len(ranked)), (0, 0)))
+
+    def insert(top: list[Array], bars: Array) -> tuple[list[Array], None]:
+        for bar in bars:
+            value, top = tent(bar, t), list(top)
+            for level in range(levels):
+                value, top[level] = ordered(value, top[level])
+        return top, None
+
+    steps = -(-f.capacity // BARS_PER_STEP)
+    blocks = f.resized(steps * BARS_PER_STEP).points.reshape(steps, BARS_PER_STEP, 2)
+    return jnp.stack(jax.lax.scan(insert, [jnp.zeros_like(t)] * levels, blocks)[0])
+
+
+@set_function(WHOLE_DIAGRAM, sets=1, static=("levels",))
+def landscape(f: PointSet, t: Float[ArrayLike, "t"], levels: int) -> Float[Array, "levels t"]:
+    r"""The first levels of the persistence landscape (Bubenik) at the times ``t``.
+
+    .. math:: \lambda_k(t) = \text{the $k$-th largest of } \max(0, \min(t - b, d - t))
+
+    >>> landscape([[0, 4], [1, 3]], t=[1, 2], levels=3).tolist()
+    [[1.0, 2.0], [0.0, 1.0], [0.0, 0.0]]
+    """
+    check_count("levels", levels)
+    t = as_axis("t", t)
+    return poison(top_tents(f, t, int(levels)), jnp.isnan(t + f.weights[0]))
+
+
+@set_function(DIAGRAM, sets=1)
+def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> Float[Array, "t"]:
+    r"""The mean of the tents, weighted by a power of their lifetimes. An empty diagram gives 0.
+
+    .. math:: \sum_p \mathrm{pers}(p)^{power} \max(0, \min(t - b, d - t))
+              \Big/ \sum_p \mathrm{pers}(p)^{power}
+
+    >>> [round(value, 4) for value in silhouette([[0, 6], [2, 4]], t=[1, 3]).tolist()]
+    [0.75, 2.5]
+    """
+    t, spans = as_axis("t", t), lifetimes(f)
+    # A softmax of the logarithms, so that no power overflows.
+    logs = jnp.where(spans > 0, power * jnp.log(jnp.where(spans > 0, spans, 1)), -jnp.inf)
+    logs = jnp.where((spans == 0) & (power == 0), 0, logs)
+    shares = f.weights * jnp.exp(logs - jax.lax.stop_gradient(jnp.nan_to_num(logs.max())))
+    shares = safe_divide(shares, shares.sum())
+    values = field(
+        lambda bar, at: tent(bar, at[0]), PointSet.unchecked(f.points, shares), t[:, None]
+    )
+    return poison(values, jnp.isnan(t))
+
+
+@set_function(DIAGRAM, sets=1)
+def betti_curve(f: PointSet, t: Float[ArrayLike, "t"]) -> Float[Array, "t"]:
+    """The number of bars with ``birth <= t < death``, each counted with its mass.
+
+    >>> betti_curve([[0, 2], [1, 3]], t=[0, 1, 2, 3]).tolist()
+    [1.0, 2.0, 1.0, 0.0]
+    """
+    t = as_axis("t", t)
+
+    def alive(bar: Array, at: Array) -> Array:
+        return ((bar[0] <= at[0]) & (at[0] < bar[1])).astype(f.dtype)
+
+    return poison(field(alive, f, t[:, None]), jnp.isnan(t + f.weights[0]))
+
+
+@set_function(DIAGRAM, sets=1)
+def entropy(f: PointSet) -> Float[Array, ""]:
+    r"""The persistent entropy. An empty diagram has 0.
+
+    .. math:: -\sum_p s_p \log s_p, \qquad s_p = \mathrm{pers}(p) \Big/ \sum_q \mathrm{pers}(q)
+
+    >>> round(float(entropy([[0, 1], [5, 6]])), 4)
+    0.6931
+    """
+    spans = lifetimes(f)
+    total, longest = (f.weights * spans).sum(), jnp.arange(f.capacity) == spans.argmax()
+    # A share close to 1 has its digits in what the other bars leave.
+    rest = ((f.weights - longest) * spans).sum()
+    logs = jnp.where(
+        longest & (f.weights >= 1),
+        jnp.log1p(safe_divide(jnp.maximum(rest, 0), spans.max())),
+        -jnp.log(jnp.where(spans > 0, safe_divide(spans, total), 1)),
+    )
+    return (f.weights * safe_divide(spans, total) * logs).sum()

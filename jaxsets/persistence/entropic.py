@@ -1,0 +1,91 @@
+"""An approximation to the Wasserstein distance that needs no host: Sinkhorn's iteration."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, ScalarLike
+
+from jaxsets.numerics import poison, safe_divide, safe_power
+from jaxsets.persistence.arguments import check_count, check_order
+from jaxsets.persistence.transport import height, norm
+from jaxsets.primitives.calls import set_function
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import WHOLE_DIAGRAM
+from jaxsets.sets.identity import fingerprint, settle
+
+# The exponent of a pair that is never matched. Unlike inf it leaves no NaN in a gradient.
+NEVER = -80.0
+
+
+def _smoothed_cost(
+    f: PointSet, g: PointSet, unit: Array, p: float, ground: float, epsilon: Array, steps: int
+) -> Float[Array, ""]:
+    """The least ``cost + epsilon sum P log P`` over fractional matchings P, from the dual."""
+    left, right = (safe_divide(height(x, ground), unit) ** p for x in (f, g))
+    shifts = jnp.stack([jnp.abs(f.points[:, k, None] - g.points[:, k]) for k in range(2)])
+    # Beyond this a pair is never matched, and its power could overflow.
+    farthest = 4 * (f.capacity + g.capacity) * (1 + epsilon)
+    costs = jnp.minimum(safe_divide(norm(shifts, ground), unit), farthest) ** p
+    excess = costs - left[:, None] - right
+    live = (left[:, None] > 0) & (right > 0)
+    fixed = jax.lax.stop_gradient(jnp.where(live, excess, jnp.inf))
+
+    def price(excess: Array, other: Array, heat: Array) -> Array:
+        """What each row's bar must charge so that it is matched at most once."""
+        best = -(excess + other).min(1).clip(max=0)
+        terms = jnp.exp((-((excess + other) + best[:, None]) / heat).clip(NEVER, 0))
+        return jnp.maximum(best + heat * (jnp.log(terms.sum(1)) - 1), 0)
+
+    def sweep(prices: Array, heat: Array) -> tuple[Array, None]:
+        return price(fixed.T, price(fixed, prices, heat), heat), None
+
+    # Cooling from the dearest move lets the prices travel far in few steps.
+    hottest = jnp.maximum(jnp.maximum(left.max(), right.max()), epsilon)
+    cooling = jnp.linspace(1, -1, steps + 1, dtype=f.dtype)[1:].clip(0)
+    heats = jax.lax.stop_gradient(epsilon * (hottest / epsilon) ** cooling)
+    # At the optimum the value does not change with the prices, so they need no gradient.
+    columns = jax.lax.scan(sweep, jnp.zeros(g.capacity, f.dtype), heats)[0]
+    rows = jax.lax.stop_gradient(price(fixed, columns, epsilon))
+    exponents = -((excess + columns) + rows[:, None]) / epsilon - 1
+    plan = jnp.where(live, jnp.exp(exponents.clip(NEVER, 1)), 0)
+    return (left - rows).sum() + (right - columns).sum() - epsilon * plan.sum()
+
+
+def entropic_distance(
+    f: PointSet, g: PointSet, p: float, ground: float, epsilon: Array, steps: int
+) -> Float[Array, ""]:
+    """`entropic_wasserstein` for diagrams that are checked already."""
+    check_order("p", p, finite=True)
+    check_order("ground", ground)
+    check_count("steps", steps)
+    p, ground = float(p), float(ground)
+    heights = jnp.concatenate([height(f, ground), height(g, ground)])
+    unit = safe_divide(heights.sum(), (heights > 0).sum().astype(f.dtype))
+    across, first, second = (
+        _smoothed_cost(a, b, unit, p, ground, epsilon, steps) for a, b in ((f, g), (f, f), (g, g))
+    )
+    power = settle(across - (first + second) / 2, fingerprint(f), fingerprint(g))
+    return poison(unit * safe_power(power, 1 / p), jnp.isnan(epsilon))
+
+
+@set_function(WHOLE_DIAGRAM, positive=("epsilon",), static=("p", "ground", "steps"))
+def entropic_wasserstein(
+    f: PointSet,
+    g: PointSet,
+    p: float = 1,
+    ground: float = math.inf,
+    epsilon: ScalarLike = 0.02,
+    steps: int = 200,
+) -> Float[Array, ""]:
+    r"""An approximation to `wasserstein` in pure JAX, which stays on the device.
+
+    .. math:: \Big( C(F, G) - \tfrac12 C(F, F) - \tfrac12 C(G, G) \Big)^{1/p}
+
+    C is the least cost of a fractional matching P plus :math:`\epsilon h^p \sum P \log P`, where
+    h is the bars' mean distance to the diagonal. A smaller ``epsilon`` needs more ``steps``.
+
+    >>> round(float(entropic_wasserstein([[1, 2], [0, 8]], [[1, 8]])), 2)
+    1.5
+    """
+    return entropic_distance(f, g, p, ground, jnp.asarray(epsilon, f.dtype), steps)

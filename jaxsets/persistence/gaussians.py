@@ -1,0 +1,71 @@
+"""Diagrams as sums of Gaussians: the weighted Gaussian kernel, and persistence images."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, ScalarLike
+
+from jaxsets.numerics import dot
+from jaxsets.persistence.arguments import as_axis
+from jaxsets.persistence.diffusion import Weight, weighted
+from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.grid import Bumps
+from jaxsets.primitives.sums import pair_sum, squared_distance
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import DIAGRAM
+
+
+def identity(lifetimes: Array) -> Array:
+    """Weigh each bar by its lifetime."""
+    return lifetimes
+
+
+def gaussian_product(f: PointSet, g: PointSet, bandwidth: Array) -> Float[Array, ""]:
+    """`weighted_gaussian` for diagrams that are checked and weighted already."""
+    rates = -0.5 / bandwidth**2
+    return pair_sum(lambda p, q: jnp.exp(squared_distance(p, q, rates)), f, g)
+
+
+def gaussian_bumps(f: PointSet, bandwidth: Array) -> Bumps:
+    """The weighted diagram as bumps whose inner product is `gaussian_product`."""
+    return Bumps(f.points, jnp.zeros_like(f.points), f.weights, jnp.broadcast_to(bandwidth, 2))
+
+
+@set_function(DIAGRAM, positive=("bandwidth",), static=("weight",))
+def weighted_gaussian(
+    f: PointSet, g: PointSet, bandwidth: ScalarLike, weight: Weight | None = jnp.arctan
+) -> Float[Array, ""]:
+    r"""The persistence-weighted Gaussian kernel (Kusano, Fukumizu and Hiraoka).
+
+    .. math:: \sum_{p, q} w(\mathrm{pers}\,p)\, w(\mathrm{pers}\,q)\, e^{-|p-q|^2 / 2h^2}
+
+    >>> round(float(weighted_gaussian([[0, 1]], [[0, 1]], bandwidth=1)), 4)
+    0.6169
+    """
+    return gaussian_product(weighted(f, weight), weighted(g, weight), jnp.asarray(bandwidth))
+
+
+@set_function(DIAGRAM, sets=1, positive=("bandwidth",), static=("weight",))
+def image(
+    f: PointSet,
+    births: Float[ArrayLike, "b"],
+    lifetimes: Float[ArrayLike, "l"],
+    bandwidth: ScalarLike,
+    weight: Weight | None = identity,
+) -> Float[Array, "b l"]:
+    r"""The persistence image (Adams et al.), at the nodes of a grid of births and lifetimes.
+
+    .. math:: \frac{1}{2\pi h^2} \sum_p w(\mathrm{pers}\,p)\,
+              e^{-|x - (b_p, \mathrm{pers}\,p)|^2 / 2h^2}
+
+    >>> pixels = image([[0, 2]], births=[0, 1], lifetimes=[2], bandwidth=1)
+    >>> pixels.shape, round(float(pixels[0, 0]), 4)
+    ((2, 1), 0.3183)
+    """
+    f, widths = weighted(f, weight), jnp.broadcast_to(bandwidth, 2)
+
+    def density(centres: Array, nodes: Array, width: Array) -> Array:
+        gaps = (centres - nodes[:, None]) * (1 / width)
+        return jnp.exp(gaps * gaps * -0.5) * (1 / (width * jnp.sqrt(2 * jnp.pi)))
+
+    across = density(f.points[:, 0], as_axis("births", births), widths[0])
+    up = density(f.points[:, 1] - f.points[:, 0], as_axis("lifetimes", lifetimes), widths[1])
+    return dot(f.weights * across, up.T)

@@ -1,0 +1,110 @@
+"""The Fisher information distance between diagrams (Le and Yamada)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, ScalarLike
+
+from jaxsets.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.persistence.diffusion import lifetimes
+from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.sums import ROWS_PER_SUM
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import DIAGRAM
+from jaxsets.sets.identity import fingerprint, settle
+
+
+class Densities(NamedTuple):
+    """Gaussian sums from one diagram, at some bars (first row) and at their feet (second)."""
+
+    bars: Float[Array, "2 n"]
+    feet: Float[Array, "2 n"]
+    #: ``bars - feet``, with the digits that the subtraction would lose for short bars.
+    excess: Float[Array, "2 n"]
+
+
+class Smoothed(NamedTuple):
+    """A diagram, and its densities at its own bars."""
+
+    diagram: PointSet
+    own: Densities
+
+
+def _densities(f: PointSet, g: PointSet, bandwidth: Array) -> tuple[Densities, Densities]:
+    """Those of f at the bars of g, and those of g at the bars of f."""
+    rate = 0.5 / bandwidth
+
+    def sums(rows: PointSet) -> tuple[Array, Array]:
+        # A Gaussian separates along and across the diagonal, and across it a foot is at 0.
+        births, deaths = ((rows.points[:, k, None] - g.points[:, k]) * rate for k in range(2))
+        along = jnp.exp(-((births + deaths) ** 2))
+        near = jnp.exp(-2 * (births**2 + deaths**2))
+        mirrored = near * -jnp.expm1(jnp.outer(-2 * rate * lifetimes(rows), rate * lifetimes(g)))
+
+        def against(x: PointSet, along: Array, near: Array, mirrored: Array) -> Array:
+            lift = -((lifetimes(x) * rate) ** 2)
+            factors = x.weights * jnp.stack([jnp.ones_like(lift), jnp.exp(lift), jnp.expm1(lift)])
+            masses = x.weights[None]
+            return jnp.concatenate([dot(factors, along), dot(masses, near), dot(masses, mirrored)])
+
+        return against(rows, along, near, mirrored), against(g, along.T, near.T, mirrored.T)
+
+    def gather(at: PointSet, sums: Array) -> Densities:
+        along, lifted, drop, near, mirrored = sums
+        fade = jnp.exp(-((lifetimes(at) * rate) ** 2))
+        values = [near, lifted, fade * along, along, mirrored + fade * drop, drop]
+        return Densities(*jnp.stack(values).reshape(3, 2, -1))
+
+    steps = -(-f.capacity // ROWS_PER_SUM)
+    if steps == 1:
+        at_g, at_f = sums(f)
+    else:
+        padded = f.resized(steps * -(-f.capacity // steps))
+        blocks = jax.tree.map(lambda a: a.reshape(steps, -1, *a.shape[1:]), padded)
+        at_g, at_f = jax.lax.map(jax.checkpoint(sums), blocks)
+        at_g, at_f = at_g.sum(0), jnp.hstack(at_f)[:, : f.capacity]
+    return gather(g, at_g), gather(f, at_f)
+
+
+def smoothed(f: PointSet, bandwidth: Array) -> Smoothed:
+    """The work for one diagram."""
+    if jnp.ndim(bandwidth):
+        raise ValueError(f"bandwidth must be one number, not of shape {jnp.shape(bandwidth)}.")
+    return Smoothed(f, _densities(f, f, bandwidth)[0])
+
+
+def fisher_angle(a: Smoothed, b: Smoothed, bandwidth: Array) -> Float[Array, ""]:
+    """The work for one pair."""
+    f, g = a.diagram, b.diagram
+    at_g, at_f = _densities(f, g, bandwidth)
+    first, second = Densities(*map(_join, a.own, at_g)), Densities(*map(_join, at_f, b.own))
+    masses = _join(f.weights, g.weights)
+    r, s, gap = first.bars + second.feet, second.bars + first.feet, first.excess - second.excess
+    total_r, total_s, total_gap = ((masses * values).sum() for values in (r, s, gap))
+    r, s = safe_divide(r, total_r), safe_divide(s, total_s)
+    gap = safe_divide(gap - total_gap * (r + s) / 2, (total_r + total_s) / 2)
+    # The angle from its chord: the arccos of a sum close to 1 would lose half the digits.
+    chords = safe_divide(gap, safe_sqrt(r) + safe_sqrt(s))
+    return 2 * jnp.arcsin(safe_sqrt((masses * chords**2).sum()) / 2)
+
+
+def _join(left: Array, right: Array) -> Array:
+    return jnp.concatenate([left, right], -1)
+
+
+@set_function(DIAGRAM, positive=("bandwidth",))
+def fisher(f: PointSet, g: PointSet, bandwidth: ScalarLike) -> Float[Array, ""]:
+    r"""The Fisher information distance, between 0 and :math:`\pi/2`.
+
+    .. math:: \arccos \sum_x \sqrt{r(x) s(x)}
+
+    Each diagram gains the other's projections on the diagonal. r and s are their sums of
+    Gaussians at all the points x of both, scaled to sum to 1.
+
+    >>> round(float(fisher([[0, 2]], [], bandwidth=1)), 4)
+    0.4804
+    """
+    bandwidth = jnp.asarray(bandwidth)
+    angle = fisher_angle(smoothed(f, bandwidth), smoothed(g, bandwidth), bandwidth)
+    return settle(angle, fingerprint(f), fingerprint(g))

@@ -1,0 +1,116 @@
+"""Exact Wasserstein and bottleneck distances. The host finds the matching, and JAX its cost."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxsets.numerics import is_traced, on_cpu, poison, safe_divide, safe_power
+from jaxsets.persistence.arguments import check_order
+from jaxsets.persistence.assignment import DIAGONAL
+from jaxsets.persistence.host import partners
+from jaxsets.primitives.calls import set_function
+from jaxsets.sets import PointSet, Sets, as_sets
+from jaxsets.sets.domains import ESSENTIAL_DIAGRAM
+
+
+class Matching(NamedTuple):
+    """An optimal matching. A partner of -1 stands for the diagonal, and padding has it too."""
+
+    distance: Float[Array, "*batch"]
+    forward: Int[Array, "*batch n"]  #: for each bar of f, its partner's row in g
+    backward: Int[Array, "*batch m"]  #: for each bar of g, its partner's row in f
+
+
+def norm(sizes: Float[Array, "k ..."], p: float) -> Float[Array, "..."]:
+    """The p-norm of non-negative numbers along the first axis, with no power that overflows."""
+    if p == 1:
+        return sizes.sum(0)
+    largest = sizes.max(0)
+    if p == math.inf:
+        return largest
+    unit = jax.lax.stop_gradient(largest)
+    return unit * safe_power((safe_divide(sizes, unit) ** p).sum(0), 1 / p)
+
+
+def height(f: PointSet, ground: float) -> Float[Array, "n"]:
+    """Each bar's distance to the diagonal."""
+    return (f.points[:, 1] / 2 - f.points[:, 0] / 2) * 2 ** (1 / float(ground))
+
+
+def optimal_matching(
+    f: PointSet, g: PointSet, p: float, ground: float, *, complete: bool = False
+) -> Matching:
+    """`matching` for diagrams that are checked already. See `partners` for ``complete``."""
+    check_order("p", p)
+    check_order("ground", ground)
+    p, ground = float(p), float(ground)
+    forward, backward = partners(f, g, p, ground, complete=complete)
+    endless = [x.points[:, 1] == jnp.inf for x in (f, g)]
+    # Essential bars meet only each other, so any common death will do.
+    f, g = (x.with_points(jnp.where(x.points == jnp.inf, 0, x.points)) for x in (f, g))
+    shifts = jnp.abs(f.points - g.points[jnp.maximum(forward, 0)]).T
+    lengths = [
+        jnp.where(forward >= 0, norm(shifts, ground), 0),
+        jnp.where((forward == DIAGONAL) & ~endless[0], height(f, ground), 0),
+        jnp.where((backward == DIAGONAL) & ~endless[1], height(g, ground), 0),
+    ]
+    moves = jnp.concatenate(lengths)
+    distance = norm(jnp.where(moves > 0, moves, 0), p)
+    distance = jnp.where(endless[0].sum() == endless[1].sum(), distance, jnp.inf)
+    return Matching(poison(distance, jnp.isnan(f.weights[0] + g.weights[0])), forward, backward)
+
+
+@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"))
+def wasserstein(
+    f: PointSet, g: PointSet, p: float = 1, ground: float = math.inf
+) -> Float[Array, ""]:
+    r"""The exact p-Wasserstein distance, in the ``ground`` norm. It calls the host.
+
+    .. math:: W_p = \min_\gamma \Big( \sum_u |u - \gamma(u)|^p \Big)^{1/p}
+
+    Any bar may go to the diagonal. Essential bars are matched by birth; unequal counts give inf.
+
+    >>> float(wasserstein([[1, 2], [0, 8]], [[1, 8]]))
+    1.5
+    """
+    return optimal_matching(f, g, p, ground).distance
+
+
+@set_function(ESSENTIAL_DIAGRAM, static=("ground",))
+def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Array, ""]:
+    r"""The exact bottleneck distance, which is `wasserstein` at infinite p. It calls the host.
+
+    .. math:: W_\infty = \min_\gamma \max_u |u - \gamma(u)|
+
+    >>> float(bottleneck([[1, 2], [0, 8]], [[1, 8]]))
+    1.0
+    """
+    return optimal_matching(f, g, math.inf, ground).distance
+
+
+@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"))
+def _padded_matching(f: PointSet, g: PointSet, p: float, ground: float) -> Matching:
+    return optimal_matching(f, g, p, ground, complete=True)
+
+
+def matching(f: Sets, g: Sets, p: float = 1, ground: float = math.inf) -> Matching:
+    """`wasserstein` with a matching that attains it; ``p=inf`` gives the bottleneck's.
+
+    >>> found = matching([[1, 2], [0, 8]], [[1, 8]])
+    >>> float(found.distance), found.forward.tolist(), found.backward.tolist()
+    (1.5, [-1, 0], [1])
+    """
+    f, g = as_sets(f, "diagram"), as_sets(g, "diagram")
+    distance, forward, backward = _padded_matching(f, g, p, ground)
+    return Matching(distance, _first(forward, f.capacity), _first(backward, g.capacity))
+
+
+def _first(rows: Array, count: int) -> Array:
+    # Slicing a JAX array would compile once for each size of diagram.
+    if on_cpu() and not is_traced(rows):
+        return jax.device_put(np.asarray(rows)[..., :count])
+    return rows[..., :count]
