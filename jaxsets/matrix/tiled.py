@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import is_traced, namespace, on_cpu
+from jaxsets.numerics import is_traced, namespace
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
 from jaxsets.primitives.calls import tile_elements
@@ -114,7 +114,7 @@ class Tiled(Route):
                 return jax.tree.map(np.asarray, step(indices))
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            rest = (pool.map if on_cpu() or node.on_host else map)(fetch, steps[1:])
+            rest = (pool.map if node.threaded and fn is _tile else map)(fetch, steps[1:])
             if len(steps) > 1 and fn is _tile:
                 rest = progress_bar("tiles", self.progress, iterable=rest, total=len(steps) - 1)
             return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)

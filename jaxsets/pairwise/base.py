@@ -60,6 +60,11 @@ class Pairwise(Tunable):
         return False
 
     @property
+    def threaded(self) -> bool:
+        """Whether tiles may run on several threads. Batched LAPACK calls would deadlock there."""
+        return self.on_host
+
+    @property
     def allows_padding(self) -> bool:
         """Whether rows of padding may be added, so that few shapes are compiled."""
         return True

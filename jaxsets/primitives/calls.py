@@ -106,7 +106,7 @@ def over_batches(fn: Callable[..., R], given: list[PointSet]) -> R:
         rows = (math.prod(batch), x.capacity)
         return PointSet.unchecked(points.reshape(*rows, x.dimension), weights.reshape(rows))
 
-    footprint = 128 * max(x.capacity for x in given)
+    footprint = (16 if len(given) == 1 else 128) * max(x.capacity for x in given)
     result = map_in_chunks(lambda xs: fn(*xs), [flatten(x) for x in given], footprint)
     return jax.tree.map(lambda leaf: leaf.reshape(*batch, *leaf.shape[1:]), result)
 

@@ -46,3 +46,15 @@ def sample_pairs(sets: PointSet, count: int = 128) -> tuple[PointSet, PointSet]:
     first = rng.integers(len(sets), size=count)
     second = (first + 1 + rng.integers(max(len(sets) - 1, 1), size=count)) % len(sets)
     return sets[first], sets[second]
+
+
+def typical_diameter(sets: PointSet, quantile: float = 0.5) -> float:
+    """A quantile of the largest distance within a set, over the first few hundred sets."""
+    diameters = [pdist(points[:2048]).max() for points in sets[:512].unpad() if len(points) > 1]
+    return typical(np.quantile(diameters or [0.0], [quantile]))
+
+
+def typical_spacing(sets: PointSet) -> float:
+    """The radius of a ball that holds one point's share of a typical set."""
+    count = typical(np.count_nonzero(sets.weights, axis=-1))
+    return 0.55 * typical_diameter(sets) / count ** (1 / min(sets.dimension, 3))
