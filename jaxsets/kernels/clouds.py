@@ -1,3 +1,130 @@
 """Kernels on clouds."""
 
-__all__: list[str] = []
+import dataclasses
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.clouds.assignment import best_assignment
+from jaxsets.clouds.descriptors import describe, feature_names, feature_spreads
+from jaxsets.clouds.moments import Mean
+from jaxsets.clouds.products import Density, any_singular, check_product, density, product
+from jaxsets.numerics import safe_divide
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import Parameter, Tag, check_complete, measured, positive
+from jaxsets.primitives.sums import squared_distance
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import CLOUD, WHOLE_POINTS
+from jaxsets.sets.summaries import typical_distance
+
+__all__ = ["OptimalAssignment", "ProbabilityProduct", "RelevantFeatures"]
+
+
+class ProbabilityProduct(Kernel):
+    """`clouds.probability_product` as a kernel. ``rho`` is never fitted; a ``ridge`` is.
+
+    Where some cloud is singular, `initialize` sets the ridge to the square of a tenth of the median
+    distance: under the bare floor, such a cloud would resemble no other.
+
+    >>> round(float(ProbabilityProduct()([[-1.0], [1.0]], [[1.0], [3.0]])), 4)
+    0.6065
+    """
+
+    rho: Parameter = dataclasses.field(default=0.5, metadata={"tag": Tag("positive", fixed=True)})
+    ridge: Parameter = positive(optional=True, allow_zero=True)
+    domain = CLOUD
+
+    def validate(self) -> None:
+        check_product(self.rho, self.ridge)
+
+    def choose(self, sets: PointSet) -> Self:
+        def ridge() -> float | None:
+            return (typical_distance(sets) / 10) ** 2 if any_singular(sets) else None
+
+        return self.fill(ridge=ridge)
+
+    def embed(self, x: PointSet) -> Density:
+        return density(x, self.ridge)
+
+    def compare(self, a: Density, b: Density) -> Float[Array, ""]:
+        return product(a, b, self.rho)
+
+    def cost(self, n: int, m: int) -> int:
+        return 64
+
+
+class RelevantFeatures(Kernel):
+    r"""A Gaussian kernel on `clouds.features`, with a lengthscale for each of them.
+
+    .. math:: k(X, Y) = \mathrm{variance} \, e^{-\sum_j (w_j - w'_j)^2 / \theta_j^2}
+
+    `initialize` records each feature's ``spread`` over the sets, and starts theta in proportion.
+    After a fit, `relevance` tells which features matter.
+
+    >>> round(float(RelevantFeatures(lengthscale=2)([[0.0, 0.0]], [[2.0, 0.0]])), 4)
+    0.3679
+    """
+
+    lengthscale: Parameter = positive()
+    variance: Parameter = positive(1.0)
+    spread: Parameter = measured("real", optional=True)
+    domain = CLOUD
+    has_variance = True
+
+    def choose(self, sets: PointSet) -> Self:
+        spread, natural = feature_spreads(sets)
+        start = np.where(spread > 0, spread, natural) * np.sqrt(2 * max(int(np.sum(spread > 0)), 1))
+        return self.fill(lengthscale=lambda: start, spread=lambda: spread)
+
+    @property
+    def relevance(self) -> dict[str, float]:
+        """Each feature's share of the exponent between typical sets, the largest first."""
+        check_complete(self)
+        if self.spread is None:
+            raise ValueError("relevance needs the features' spread: call .initialize(sets) first.")
+        parts = np.asarray(self.spread / self.lengthscale, float) ** 2
+        # There are d^2 + 2 d + 3 features.
+        names = feature_names(round(np.sqrt(len(parts) - 2)) - 1)
+        shares = np.asarray(safe_divide(parts, parts.sum()))
+        return {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
+
+    def embed(self, x: PointSet) -> tuple[Mean, Float[Array, "_"]]:
+        count = len(feature_names(x.dimension))
+        if jnp.shape(self.lengthscale) not in ((), (count,)):
+            raise ValueError(
+                f"lengthscale has shape {jnp.shape(self.lengthscale)}, but clouds of dimension "
+                f"{x.dimension} have {count} features. Give one number, or one for each."
+            )
+        return describe(x)
+
+    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+        shift = a[0].minus(b[0])
+        widths = jnp.broadcast_to(self.lengthscale, len(shift) + len(a[1]))
+        parts = (shift / widths[: len(shift)], (a[1] - b[1]) / widths[len(shift) :])
+        exponent = sum(squared_distance(part, jnp.zeros_like(part)) for part in parts)
+        return self.variance * jnp.exp(-exponent)
+
+    def cost(self, n: int, m: int) -> int:
+        return 64
+
+
+class OptimalAssignment(Kernel):
+    """`clouds.optimal_assignment` as a similarity. It is not positive definite.
+
+    >>> round(float(OptimalAssignment(lengthscale=1)([[0.0], [5.0]], [[5.0], [1.0]])), 4)
+    1.6065
+    """
+
+    lengthscale: Parameter = positive()
+    domain = WHOLE_POINTS
+    on_host = True
+    positive_definite = False
+    alternative = "MeanMap(), which averages over all pairs of points, or RBF(MMD())"
+
+    def choose(self, sets: PointSet) -> Self:
+        return self.fill(lengthscale=lambda: typical_distance(sets) / 4)
+
+    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+        return best_assignment(a, b, self.lengthscale)

@@ -1,0 +1,115 @@
+"""A few numbers that describe a cloud: position, shape, orientation, count and spacing."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.clouds.factors import eigenvectors
+from jaxsets.clouds.moments import Mean, deviations, principal_axes
+from jaxsets.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.sums import squared_distance
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import CLOUD
+from jaxsets.sets.summaries import typical
+
+# Standard deviations within this many rounding steps of the largest count as equal.
+TIE_STEPS = 128
+
+
+def feature_names(dimension: int) -> list[str]:
+    """The name of each entry of `features`.
+
+    >>> feature_names(1)
+    ['mean[0]', 'eigenvalue[0]', 'eigenvector[0][0]', 'count', 'max_distance', 'min_distance']
+    """
+    axes = range(dimension)
+    return [
+        *(f"mean[{k}]" for k in axes),
+        *(f"eigenvalue[{k}]" for k in axes),
+        *(f"eigenvector[{k}][{j}]" for k in axes for j in axes),
+        *("count", "max_distance", "min_distance"),
+    ]
+
+
+def describe(x: PointSet) -> tuple[Mean, Float[Array, "_"]]:
+    """The mean, and the other `features`."""
+    mean, spread = deviations(x)
+    widths, axes = principal_axes(spread)
+    apart = -jnp.diff(widths) > TIE_STEPS * jnp.finfo(x.dtype).eps * widths[0]
+    groups = jnp.cumsum(jnp.append(False, apart))
+    values, vectors = _eigen(dot(spread.T, spread), widths**2, _settled(axes, groups), groups)
+    count = x.count[None].astype(x.dtype)
+    return mean, jnp.concatenate([values, vectors.T.ravel(), count, _extreme_distances(x)])
+
+
+def feature_spreads(sets: PointSet) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's standard deviation over a batch, 0 if it is rounding; and its natural size."""
+    (anchors, offsets), rest = jax.tree.map(lambda a: np.asarray(a, float), _describe_all(sets))
+    spreads = np.concatenate([anchors + offsets, rest], 1).std(0)
+    d, length = sets.dimension, typical(rest[:, -2])
+    sizes = np.repeat([length, length**2, 1, length], [d, d, d * d + 1, 2])
+    noise = TIE_STEPS * np.finfo(sets.dtype).eps * sizes
+    return np.where(spreads > noise, spreads, 0), sizes
+
+
+_describe_all = jax.jit(jax.vmap(lambda x: describe(x.cleared())))
+
+
+def _settled(axes: Array, groups: Array) -> Array:
+    """Axes that depend on the cloud alone, not on rounding or on the order of its points."""
+    d = len(axes)
+    # Within a group of equal eigenvalues, turn to the coordinate axes as far as it allows.
+    preference = dot(axes.T * jnp.arange(d, dtype=axes.dtype) / d, axes)
+    blocks = jnp.where(groups[:, None] == groups, preference, 0) + jnp.diag(2 * groups)
+    axes = dot(axes, eigenvectors(blocks))
+    # No row or diagonal of a grid is perpendicular to this vector, so their signs are stable.
+    reference = jnp.asarray(np.exp(-np.arange(d) / d), axes.dtype)
+    return jnp.where(dot(reference, axes) < 0, -axes, axes)
+
+
+@jax.custom_jvp
+def _eigen(covariance: Array, values: Array, vectors: Array, groups: Array) -> tuple[Array, Array]:
+    return values, vectors
+
+
+@_eigen.defjvp
+def _eigen_jvp(primals: Any, tangents: Any) -> Any:
+    (values, vectors), groups = _eigen(*primals), primals[3]
+    change = dot(dot(vectors.T, tangents[0]), vectors)
+    gaps = jnp.where(groups[:, None] == groups, 0, values - values[:, None])
+    return (values, vectors), (jnp.diagonal(change), dot(vectors, safe_divide(change, gaps)))
+
+
+def _extreme_distances(x: PointSet) -> Float[Array, "2"]:
+    """The largest and the smallest distance, in memory linear in the number of points."""
+    points, rows = jax.lax.stop_gradient(x.points), jnp.arange(x.capacity)
+    signs = jnp.array([[1], [-1]], x.dtype)
+
+    def scores(row: Array) -> Float[Array, "2 n"]:
+        others = x.mask & x.mask[row] & (rows != row)
+        return jnp.where(others, signs * squared_distance(points[row], points.T), -jnp.inf)
+
+    unseen = jnp.full((2, x.capacity), -jnp.inf, x.dtype)
+    best = jax.lax.fori_loop(0, x.capacity, lambda i, best: jnp.maximum(best, scores(i)), unseen)
+    # A single point finds row 0 twice, which gives 0.
+    first = best.argmax(1)
+    second = jnp.stack([scores(first[k])[k].argmax() for k in range(2)])
+    return safe_sqrt(((x.points[first] - x.points[second]) ** 2).sum(1))
+
+
+@set_function(CLOUD, sets=1)
+def features(x: PointSet) -> Float[Array, "features"]:
+    """The mean, the covariance's eigenvalues and eigenvectors, the count and the extreme distances.
+
+    `feature_names` gives the order. Eigenvalues come largest first. Each eigenvector has a positive
+    product with ``exp(-k / d)``, k = 0 .. d - 1, and equal eigenvalues take the coordinate axes.
+
+    >>> [round(value, 4) + 0 for value in features([[0.0, 0.0], [4.0, 0.0]]).tolist()]
+    [2.0, 0.0, 4.0, 0.0, 1.0, 0.0, 0.0, 1.0, 2.0, 4.0, 4.0]
+    """
+    mean, rest = describe(x)
+    return jnp.concatenate([mean.anchor + mean.offset, rest])

@@ -1,0 +1,52 @@
+"""Factorisations of small matrices that are safe to batch.
+
+On a CPU, jaxlib spreads a batched LAPACK call over XLA's threads and waits for them, so two such
+calls at once can wait for each other for ever. None of these makes one.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsets.numerics import on_cpu
+
+
+def svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
+    """The thin singular value decomposition, as constants."""
+    return _one_at_a_time(partial(jnp.linalg.svd, full_matrices=False), matrix)
+
+
+def eigenvectors(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
+    """The eigenvectors as constant columns, by rising eigenvalue."""
+    return _one_at_a_time(jnp.linalg.eigh, matrix)[1]
+
+
+def triangle(matrix: Float[Array, "n d"]) -> Float[Array, "d d"]:
+    """The upper triangular R with ``R^T R = A^T A``, by modified Gram-Schmidt at full rank."""
+    index = jnp.arange(matrix.shape[1])
+
+    def eliminate(columns: Array, k: Array) -> tuple[Array, Array]:
+        unit = columns[k] / jnp.sqrt((columns[k] ** 2).sum())
+        row = jnp.where(index >= k, (columns * unit).sum(1), 0)
+        return columns - row[:, None] * unit, row
+
+    return jax.lax.scan(eliminate, matrix.T, index)[1]
+
+
+def whiten(factor: Float[Array, "d d"], vector: Float[Array, "d"]) -> Float[Array, "d"]:
+    """The solution of ``R^T z = vector`` for an upper triangular R."""
+
+    def substitute(remaining: Array, k: Array) -> tuple[Array, Array]:
+        entry = remaining[k] / factor[k, k]
+        return remaining - entry * factor[k], entry
+
+    return jax.lax.scan(substitute, vector, jnp.arange(len(vector)))[1]
+
+
+def _one_at_a_time(factorize: Callable[[Array], Any], matrix: Array) -> Any:
+    single = jax.custom_batching.sequential_vmap(lambda matrix: tuple(factorize(matrix)))
+    return (single if on_cpu() else factorize)(jax.lax.stop_gradient(matrix))

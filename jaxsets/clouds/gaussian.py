@@ -1,0 +1,126 @@
+"""Wasserstein distances between the Gaussians that have the clouds' means and covariances."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsets.clouds.factors import svd
+from jaxsets.clouds.moments import Mean, covariance_root, deviations, without_noise
+from jaxsets.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.sums import squared_distance
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import CLOUD
+from jaxsets.sets.identity import fingerprint, settle
+
+
+class Gaussian(NamedTuple):
+    """A cloud's mean, and the symmetric root of its covariance."""
+
+    mean: Mean
+    root: Float[Array, "d d"]
+
+
+def gaussian(x: PointSet) -> Gaussian:
+    """The Gaussian of a cloud."""
+    mean, spread = deviations(x)
+    return Gaussian(mean, covariance_root(spread))
+
+
+def frobenius_squared(a: Gaussian, b: Gaussian) -> Float[Array, ""]:
+    """The square of `gaussian_wasserstein`."""
+    return _shift_squared(a, b) + squared_distance(a.root.ravel(), b.root.ravel())
+
+
+def bures_squared(a: Gaussian, b: Gaussian) -> Float[Array, ""]:
+    """The square of `bures_wasserstein`.
+
+    The trace formula cancels for similar clouds. It equals the least ``|R - R' Q|^2`` over
+    orthogonal Q, which is a sum of squares.
+    """
+    misfit = _planar_misfit if len(a.root) == 2 else _misfit
+    return _shift_squared(a, b) + misfit(a.root, b.root)
+
+
+def _shift_squared(a: Gaussian, b: Gaussian) -> Float[Array, ""]:
+    shift = a.mean.minus(b.mean)
+    return squared_distance(shift, jnp.zeros_like(shift))
+
+
+def _planar_misfit(left: Array, right: Array) -> Float[Array, ""]:
+    """In the plane Q is a rotation, whose angle has a closed form."""
+    # Only the angle is wanted, and products of unscaled entries would soon overflow.
+    u, v = (safe_divide(r, jax.lax.stop_gradient(r[0, 0] + r[1, 1])) for r in (left, right))
+    cos = sum(v[k, 0] * u[k, 0] + v[k, 1] * u[k, 1] for k in range(2))
+    sin = sum(v[k, 1] * u[k, 0] - v[k, 0] * u[k, 1] for k in range(2))
+    # Between perpendicular lines, or against a point, every angle is as good.
+    cos = jnp.where(cos**2 + sin**2 < jnp.finfo(left.dtype).eps ** 2, 1, cos)
+    length = jnp.sqrt(cos**2 + sin**2)
+    cos, sin = cos / length, sin / length
+    upper, lower = (
+        (left[k, 0] - (right[k, 0] * cos + right[k, 1] * sin)) ** 2
+        + (left[k, 1] - (right[k, 1] * cos - right[k, 0] * sin)) ** 2
+        for k in range(2)
+    )
+    return upper + lower
+
+
+@jax.custom_jvp
+def _misfit(left: Array, right: Array) -> Float[Array, ""]:
+    return ((left - dot(right, _polar(dot(right.T, left)))) ** 2).sum()
+
+
+@_misfit.defjvp
+def _misfit_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    # At the best Q, a change in Q changes nothing.
+    left, right = primals
+    turn = _polar(dot(right.T, left))
+    residual = left - dot(right, turn)
+    return (residual**2).sum(), 2 * (residual * (tangents[0] - dot(tangents[1], turn))).sum()
+
+
+@jax.custom_jvp
+def _polar(matrix: Array) -> Array:
+    """The nearest orthogonal matrix."""
+    left, _, right = svd(matrix)
+    return dot(left, right)
+
+
+@_polar.defjvp
+def _polar_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    # The derivative of the SVD divides by differences of singular values; this one by their sums.
+    left, values, right = svd(primals[0])
+    values, change = without_noise(values), dot(dot(left.T, tangents[0]), right.T)
+    spin = safe_divide(change - change.T, values[:, None] + values)
+    return dot(left, right), dot(dot(left, spin), right)
+
+
+def _distance(squared: Callable[..., Array], x: PointSet, y: PointSet) -> Float[Array, ""]:
+    return safe_sqrt(settle(squared(gaussian(x), gaussian(y)), fingerprint(x), fingerprint(y)))
+
+
+@set_function(CLOUD)
+def gaussian_wasserstein(x: PointSet, y: PointSet) -> Float[Array, ""]:
+    r"""The distance between the means and the covariances' roots. It is Hilbertian.
+
+    .. math:: d^2 = |m - m'|^2 + |S^{1/2} - S'^{1/2}|_F^2
+
+    >>> round(float(gaussian_wasserstein([[-3.0, 0.0], [3.0, 0.0]], [[0.0, 4.0]])), 4)
+    5.0
+    """
+    return _distance(frobenius_squared, x, y)
+
+
+@set_function(CLOUD)
+def bures_wasserstein(x: PointSet, y: PointSet) -> Float[Array, ""]:
+    r"""The exact 2-Wasserstein distance between the clouds' Gaussians. It is not Hilbertian.
+
+    .. math:: d^2 = |m - m'|^2 + \mathrm{tr}(S + S' - 2 (S^{1/2} S' S^{1/2})^{1/2})
+
+    >>> round(float(bures_wasserstein([[-3.0, 0.0], [3.0, 0.0]], [[0.0, -4.0], [0.0, 4.0]])), 4)
+    5.0
+    """
+    return _distance(bures_squared, x, y)

@@ -1,0 +1,82 @@
+"""Means and covariances that keep their digits on map coordinates and on thin clouds."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsets.clouds.factors import svd
+from jaxsets.clouds.mean_maps import probability
+from jaxsets.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.sets import PointSet
+
+# Singular values below this many rounding steps of the largest are noise.
+NOISE_STEPS = 8
+
+
+class Mean(NamedTuple):
+    """A mean as ``anchor + offset``. One float would round it to half a metre on a map."""
+
+    anchor: Float[Array, "d"]
+    offset: Float[Array, "d"]
+
+    def minus(self, other: "Mean") -> Float[Array, "d"]:
+        return (self.anchor - other.anchor) + (self.offset - other.offset)
+
+
+def central_point(x: PointSet) -> Float[Array, "d"]:
+    """The point nearest to the mean, as a constant. No outlier drags it away from the others."""
+    x = jax.lax.stop_gradient(x)
+    offsets = x.points - x.points[jnp.argmax(x.mask)]
+    distances = jnp.abs(offsets - dot(probability(x).weights, offsets)).sum(1)
+    return x.points[jnp.argmin(jnp.where(x.mask, distances, jnp.inf))]
+
+
+def deviations(x: PointSet) -> tuple[Mean, Float[Array, "n d"]]:
+    """The mean, and a matrix A of at least d rows for which the covariance is ``A^T A``."""
+    x = probability(x.resized(max(x.capacity, x.dimension)))
+    anchor = central_point(x)
+    offsets = jnp.where(x.mask[:, None], x.points - anchor, 0)
+    offset = (x.weights[:, None] * offsets).sum(0)
+    return Mean(anchor, offset), safe_sqrt(x.weights)[:, None] * (offsets - offset)
+
+
+def principal_axes(spread: Float[Array, "n d"]) -> tuple[Float[Array, "d"], Float[Array, "d d"]]:
+    """The standard deviations, largest first, and their axes as columns; both as constants.
+
+    They come from the points, since forming the covariance would lose half of the digits.
+    """
+    _, values, axes = svd(spread)
+    return without_noise(values), axes.T
+
+
+def without_noise(singular_values: Float[Array, "d"]) -> Float[Array, "d"]:
+    """Zero for the singular values that rounding alone explains."""
+    noise = NOISE_STEPS * jnp.finfo(singular_values.dtype).eps * singular_values[0]
+    return jnp.where(singular_values <= noise, 0, singular_values)
+
+
+def covariance_root(spread: Float[Array, "n d"]) -> Float[Array, "d d"]:
+    """The symmetric root of ``A^T A``, with finite derivatives at equal and zero eigenvalues."""
+    return _root(dot(spread.T, spread), *principal_axes(spread))
+
+
+@jax.custom_jvp
+def _root(covariance: Array, values: Array, axes: Array) -> Array:
+    return dot(axes * values, axes.T)
+
+
+@_root.defjvp
+def _root_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    _, values, axes = primals
+    root = _root(*primals)
+
+    def solve(_: Any, change: Array) -> Array:
+        turned = safe_divide(dot(dot(axes.T, change), axes), values[:, None] + values)
+        return dot(dot(axes, turned), axes.T)
+
+    # R dR + dR R = dS. As an implicit solve it has higher derivatives too.
+    return root, jax.lax.custom_linear_solve(
+        lambda step: dot(root, step) + dot(step, root), tangents[0], solve, symmetric=True
+    )

@@ -1,0 +1,121 @@
+"""The probability product kernel between the clouds' Gaussians (Jebara, Kondor and Howard)."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxsets.clouds.factors import triangle, whiten
+from jaxsets.clouds.moments import Mean, deviations, principal_axes
+from jaxsets.numerics import dot, known, poison, safe_sqrt
+from jaxsets.parameters import check_positive
+from jaxsets.primitives.calls import set_function
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import CLOUD
+
+#: Without a ridge, no eigenvalue of a covariance stays below this share of their sum.
+FLOOR = 1e-8
+# Up to here, one array for each entry is far faster than loops over short axes.
+UNROLLED_DIMENSIONS = 3
+
+
+class Density(NamedTuple):
+    """A Gaussian whose covariance is ``factor^T factor``, with an upper triangular factor."""
+
+    mean: Mean
+    factor: Float[Array, "d d"]
+
+
+def check_product(rho: Any = 0.5, ridge: Any = None) -> None:
+    """Refuse known hyperparameters that are out of range."""
+    value = known(rho)
+    if rho is None or np.ndim(rho) or not (value is None or 0 < value <= 1):
+        raise ValueError(f"rho must be a number in (0, 1], not {rho}.")
+    if np.ndim(ridge):
+        raise ValueError(f"ridge must be one number, not an array of shape {np.shape(ridge)}.")
+    if ridge is not None:
+        check_positive("ridge", ridge, allow_zero=True)
+
+
+def any_singular(sets: PointSet) -> bool:
+    """Whether the floor acts on some cloud of a batch."""
+    variances = np.asarray(_widths(sets), float) ** 2
+    return bool((variances[:, -1] <= FLOOR * variances.sum(1)).any())
+
+
+@jax.jit
+@jax.vmap
+def _widths(x: PointSet) -> Float[Array, "d"]:
+    return principal_axes(deviations(x.cleared())[1])[0]
+
+
+def density(x: PointSet, ridge: ArrayLike | None) -> Density:
+    """The Gaussian of a cloud, with a ridge on its covariance's diagonal."""
+    mean, spread = deviations(x)
+    values, axes = principal_axes(spread)
+    if ridge is None:
+        trace, thinnest = (spread**2).sum(), (dot(spread, axes[:, -1]) ** 2).sum()
+        width = safe_sqrt(FLOOR * jnp.where(trace == 0, 1, trace) - thinnest)
+    else:
+        width = poison(safe_sqrt(ridge), jnp.less(ridge, 0) | ((ridge == 0) & (values[-1] == 0)))
+    rows = jnp.concatenate([spread, width * jnp.eye(x.dimension, dtype=x.dtype)])
+    return Density(mean, triangle(rows))
+
+
+def product(a: Density, b: Density, rho: ArrayLike) -> Float[Array, ""]:
+    """`probability_product` of two densities."""
+    d, shift = len(a.factor), a.mean.minus(b.mean)
+    pool = _pool_unrolled if d <= UNROLLED_DIMENSIONS else _pool
+    pooled, mahalanobis = pool(a.factor, b.factor, shift)
+    # Ratios first: at rho = 1/2 the units then cancel before any logarithm rounds them.
+    left, right = (jnp.diagonal(side.factor) / pooled for side in (a, b))
+    logs = (1 - rho) * (jnp.log(left) + jnp.log(right)) + (1 - 2 * rho) * jnp.log(pooled)
+    constant = d / 2 * ((1 - 2 * rho) * float(np.log(2 * np.pi)) - jnp.log(rho))
+    value = jnp.exp(constant + logs.sum() - rho / 2 * mahalanobis)
+    return poison(value, jnp.greater(rho, 1))
+
+
+def _pool(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:
+    """The diagonal of the factor of ``S + S'``, and ``shift^T (S + S')^-1 shift``.
+
+    Working on the stacked factors keeps the digits that adding thin covariances would lose.
+    """
+    factor = triangle(jnp.concatenate([left, right]))
+    return jnp.diagonal(factor), (whiten(factor, shift) ** 2).sum()
+
+
+def _pool_unrolled(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:
+    """`_pool` on single numbers, without the zeros below the diagonals."""
+    d = len(shift)
+    columns = [[side[i, k] for i in range(k + 1) for side in (left, right)] for k in range(d)]
+    remaining, diagonal, mahalanobis = list(shift), [], jnp.zeros((), shift.dtype)
+    for k, column in enumerate(columns):
+        diagonal.append(jnp.sqrt(sum(entry**2 for entry in column)))
+        unit, whitened = [entry / diagonal[k] for entry in column], remaining[k] / diagonal[k]
+        mahalanobis += whitened**2
+        for j in range(k + 1, d):
+            overlap = sum(u * entry for u, entry in zip(unit, columns[j], strict=False))
+            remaining[j] -= overlap * whitened
+            for i, u in enumerate(unit):
+                columns[j][i] -= overlap * u
+    return jnp.stack(diagonal), mahalanobis
+
+
+@set_function(CLOUD, positive=("rho",), check=check_product)
+def probability_product(
+    x: PointSet, y: PointSet, rho: ArrayLike = 0.5, ridge: ArrayLike | None = None
+) -> Float[Array, ""]:
+    r"""The inner product of the clouds' Gaussian densities, each raised to ``rho``.
+
+    .. math:: k(X, Y) = \int p(z)^\rho q(z)^\rho \, dz
+
+    ``rho`` = 1/2 is the Bhattacharyya kernel, and 1 the expected likelihood. ``ridge`` is added to
+    each covariance's diagonal. By default it is the least that lifts every eigenvalue to 1e-8 of
+    their sum (to 1e-8 for a single point), which is 0 for all but singular clouds.
+
+    >>> round(float(probability_product([[-1.0], [1.0]], [[1.0], [3.0]])), 4)
+    0.6065
+    """
+    return product(density(x, ridge), density(y, ridge), rho)

@@ -1,0 +1,83 @@
+import sys
+from itertools import permutations
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from jax.test_util import check_grads
+from scipy.spatial.distance import cdist
+
+import jaxsets as js
+from jaxsets.clouds import optimal_assignment, sliced_wasserstein, wasserstein, wasserstein_1d
+
+small_clouds = st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=1, max_size=5)
+
+
+@pytest.fixture(scope="module")
+def ot():
+    return pytest.importorskip("ot")
+
+
+@pytest.mark.parametrize("p", [1, 2, 3.5])
+def test_transport_agrees_with_pot(p, ot, rng, x64):
+    x, y, a, b = rng.normal(size=(30, 3)), rng.random((20, 3)), rng.random(30), rng.random(20)
+    a[::4] = 0
+    expected = ot.emd2(a / a.sum(), b / b.sum(), cdist(x, y) ** p) ** (1 / p)
+    assert wasserstein(js.PointSet(x, a), js.PointSet(y, b), p) == pytest.approx(expected, 1e-12)
+
+
+@pytest.mark.parametrize(("p", "outlier"), [(2, 1e10), (60, 1.0)])
+def test_transport_resolves_costs_far_below_the_largest(p, outlier, ot, rng, x64):
+    x, y = (np.append(rng.random(29), outlier)[:, None] for _ in range(2))
+    assert wasserstein(x, y, p) == pytest.approx(float(wasserstein_1d(x, y, p)), rel=1e-9)
+
+
+@given(small_clouds, small_clouds)
+def test_transport_bounds_its_relatives(ot, x, y):
+    exact = wasserstein(x, y) + 1e-5
+    assert js.clouds.bures_wasserstein(x, y) <= exact
+    assert np.sqrt(2) * sliced_wasserstein(x, y) <= exact
+
+
+@pytest.mark.parametrize("p", [1.5, 2])
+def test_transport_has_derivatives_in_both_clouds_weights(p, ot, rng, x64):
+    x, y = rng.random((6, 2)), rng.random((5, 2))
+    distance = jax.jit(lambda a, b: wasserstein(js.PointSet(x, a), js.PointSet(y, b), p))
+    check_grads(distance, (rng.random(6), rng.random(5)), 1, ["rev"], eps=1e-7)
+
+
+def test_transport_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ot.lp.emd_wrap", None)
+    with pytest.raises(ImportError, match=r"jaxsets\[transport\]"):
+        wasserstein([[0.0]], [[1.0]], p=1.25)
+
+
+@pytest.mark.parametrize("p", [0.5, np.inf])
+def test_transport_refuses_other_orders(p):
+    with pytest.raises(ValueError, match="p must be a finite number"):
+        wasserstein([[0.0]], [[1.0]], p)
+
+
+@given(small_clouds, small_clouds)
+def test_assignment_is_the_best_of_all_injections(x, y):
+    widths = np.array([1.0, 2.0])
+    gains = np.exp(-cdist(*sorted((x / widths, y / widths), key=len), "sqeuclidean") / 2)
+    n, m = gains.shape
+    best = max(gains[range(n), columns].sum() for columns in permutations(range(m), n))
+    assert optimal_assignment(x, y, widths) == pytest.approx(best, rel=1e-5)
+
+
+def test_assignment_takes_empty_sets_and_only_whole_points():
+    assert optimal_assignment(np.zeros((0, 2)), [[0, 0]], 1) == 0
+    halved = js.PointSet([[0, 0]], [0.5])
+    with pytest.raises(ValueError, match=r"row 0 has weight 0\.5"):
+        optimal_assignment(halved, [[0, 0]], 1)
+    assert np.isnan(jax.jit(optimal_assignment)(halved, js.PointSet([[0, 0]]), 1.0))
+
+
+def test_huge_sets_are_refused():
+    huge = np.zeros((20_000, 2))
+    with pytest.raises(ValueError, match="past the limit"):
+        optimal_assignment(huge, huge, 1)
