@@ -22,11 +22,11 @@ from jaxsets.sites.frame import Frame
 __all__ = ["Result", "maximize", "minimize"]
 
 # The default optimiser's first step, as a share of the site's half width.
-FIRST_STEP = 0.15
-MOMENTUM, MEMORY = 0.8, 0.9
+FIRST_STEP = 0.2
+MOMENTUM, MEMORY = 0.7, 0.9
 # A limit counts as touched when it is nearer than this share of the last step.
-REACH = 0.3
-PUSHES_PER_STEP = 16
+REACH = 0.8
+PUSHES_PER_STEP, PUSH_MOMENTUM = 24, 0.5
 
 
 class Result(NamedTuple):
@@ -106,19 +106,20 @@ def _optimize(
             raise ValueError("step_size belongs to the default optimizer. Yours has its own rate.")
     if site is None:
         POINTS.check(layouts := as_sets(starts, "start"))
+        feasible: Any = np.ones(layouts.batch_shape, bool)
     elif isinstance(site, Site):
-        layouts = site.admit(starts)
+        layouts, feasible = site.attempt(starts)
     else:
         raise TypeError(f"site must be a Box, a Disc, Polygons or None, not {site!r}.")
     if not layouts.weights.size:
         raise ValueError(f"starts must hold a layout with points, not {layouts.points.shape}.")
+    if site is not None and not is_traced(feasible) and not np.asarray(feasible).any():
+        raise ValueError(site.no_room(int(layouts.count.min())))
 
     frame = None if site is None else site.frame(layouts.dtype)
     search = _compiled(_Same(fn), sign, optimizer, whole("steps", steps))
-    result, feasible = search(layouts, frame, tuple(args), step_size)
+    result = search(layouts, feasible, frame, tuple(args), step_size)
     if not is_traced(result) and np.isnan(np.asarray(result.value)):
-        if site is not None and not feasible:
-            raise ValueError(site.no_room(int(layouts.count.min())))
         raise ValueError("fn was NaN at every feasible layout that the starts reached.")
     return result
 
@@ -141,11 +142,11 @@ class _Same:
 @functools.lru_cache(maxsize=32)
 def _compiled(
     same: _Same, sign: int, optimizer: optax.GradientTransformation | None, steps: int
-) -> Callable[..., tuple[Result, Array]]:
+) -> Callable[..., Result]:
     @jax.jit
     def search(
-        starts: PointSet, frame: Frame | None, args: tuple[Any, ...], step_size: Array | None
-    ) -> tuple[Result, Array]:
+        starts: PointSet, feasible: Array, frame: Frame | None, args: Any, step_size: Array | None
+    ) -> Result:
         def loss(layout: PointSet) -> Array:
             value = jnp.asarray(same.fn(layout, *args))
             if value.size != 1:
@@ -160,13 +161,13 @@ def _compiled(
             step_size = FIRST_STEP * widths
         rule = optimizer or _decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
         descend = functools.partial(_descend, loss, frame, rule, steps)
-        layouts, losses, trace, feasible = each_layout(descend, frame, starts)
+        layouts, losses, trace = each_layout(descend, frame, starts, feasible.ravel())
         # By rank, for an infinite loss must still beat NaN.
         best = jnp.argmax(losses == jnp.nanmin(losses))
         values = -sign * losses
         winner = layouts[best]
         winner = winner.with_points(jnp.where(jnp.isnan(values[best]), jnp.nan, winner.points))
-        return Result(winner, values[best], layouts, values, -sign * trace), feasible.any()
+        return Result(winner, values[best], layouts, values, -sign * trace)
 
     return search
 
@@ -187,14 +188,15 @@ def _descend(
     optimizer: optax.GradientTransformation,
     steps: int,
     start: PointSet,
-) -> tuple[PointSet, Array, Array, Array]:
-    """One start's best layout, its loss, the trace, and whether any step was feasible."""
+    feasible: Array,
+) -> tuple[PointSet, Array, Array]:
+    """One start's best layout, its loss, and the loss at every step."""
     mask, rule = start.mask, optax.with_extra_args_support(optimizer)
 
     def restore(points: Array) -> tuple[Array, Array]:
         if frame is None:
             return points, jnp.isfinite(points).all()
-        local, feasible = repair.separate(frame, frame.to_local(points), mask, PUSHES_PER_STEP)
+        local, feasible = repair.separate(frame, frame.to_local(points), mask, PUSHES_PER_STEP, PUSH_MOMENTUM)
         return frame.moved(points, local, mask), feasible & jnp.isfinite(local).all()
 
     def evaluate(points: Array, state: _State) -> tuple[Array, Array, contacts.Forces | None]:
@@ -206,7 +208,7 @@ def _descend(
         pull, forces = contacts.slide(frame, local, mask, -slope, reach, state.forces)
         return value, -pull, forces
 
-    def step(state: _State, _: None) -> tuple[_State, tuple[Array, Array]]:
+    def step(state: _State, _: None) -> tuple[_State, Array]:
         value, slope, forces = evaluate(state.points, state)
         score = jnp.where(state.feasible, value, jnp.nan)
         better = (score < state.lowest) | jnp.isnan(state.lowest)
@@ -218,7 +220,7 @@ def _descend(
             return loss(start.with_points(restore(points)[0])).astype(start.dtype)
 
         @repaired_loss.defjvp
-        def _(points: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+        def repaired_slope(points: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
             value, slope, _ = evaluate(restore(*points)[0], state._replace(forces=forces))
             return value.astype(start.dtype), (slope * tangents[0]).sum()
 
@@ -233,19 +235,18 @@ def _descend(
         stride = jnp.abs(points - state.points).max()
         lowest = jnp.where(better, score, state.lowest)
         state = _State(points, feasible, stride, forces, memory, best, lowest)
-        return state, (score, feasible)
+        return state, score
 
-    first, feasible = (start, jnp.array(True)) if frame is None else repair.project(frame, start)
-    points, zero = first.points, jnp.zeros((), start.dtype)
+    points, zero = start.points, jnp.zeros((), start.dtype)
     forces = None if frame is None else contacts.at_rest(frame, points)
     # A Python NaN takes on the type of the loss, which tracing it once more would have to find.
     state = _State(points, feasible, zero, forces, rule.init(points), points, jnp.asarray(jnp.nan))
-    state, (trace, allowed) = jax.lax.scan(step, state, length=steps + 1)
-    return start.with_points(state.best), state.lowest, trace, feasible | allowed.any()
+    state, trace = jax.lax.scan(step, state, length=steps + 1)
+    return start.with_points(state.best), state.lowest, trace
 
 
 def _decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
-    """Adam with a cosine decay, and with no constant that would tie it to the objective's scale."""
+    """Adam with a step that decays as a cubed cosine, whatever the objective's scale."""
 
     def init(points: Array) -> tuple[Array, Array, Array]:
         return jnp.zeros((), points.dtype), jnp.zeros_like(points), jnp.zeros_like(points)
@@ -256,7 +257,7 @@ def _decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation
         # The root of the mean square, without the square that could overflow.
         root = jnp.hypot(MEMORY**0.5 * root, (1 - MEMORY) ** 0.5 * slope)
         unbias = jnp.sqrt(1 - MEMORY ** (count + 1)) / (1 - MOMENTUM ** (count + 1))
-        rate = step_size * unbias * jnp.cos(jnp.pi / 2 * count / max(steps, 1)) ** 2
+        rate = step_size * unbias * jnp.cos(jnp.pi / 2 * count / max(steps, 1)) ** 3
         return -rate * (mean / jnp.where(root > 0, root, 1)), (count + 1, mean, root)
 
     return optax.GradientTransformation(init, update)

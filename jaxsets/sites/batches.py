@@ -14,14 +14,15 @@ from jaxsets.sites import repair
 from jaxsets.sites.frame import Frame
 
 
-def each_layout(fn: Callable[[PointSet], Any], frame: Frame | None, layouts: PointSet) -> Any:
+def each_layout(fn: Callable[..., Any], frame: Frame | None, layouts: PointSet, *more: Array) -> Any:
     """Apply a function of one layout over the batch, with bounded memory."""
     batch, n = layouts.batch_shape, layouts.capacity
     if not batch:
-        return fn(layouts)
-    rows = jax.tree.map(lambda a: a.reshape(math.prod(batch), *a.shape[len(batch) :]), layouts)
+        return fn(layouts, *more)
+    count = math.prod(batch)
+    rows = jax.tree.map(lambda a: a.reshape(count, *a.shape[len(batch) :]), (layouts, *more))
     limits = 0 if frame is None else len(frame.fixed) + _breadth(frame)
-    result = map_in_chunks(fn, rows, 16 * n * (n + limits))
+    result = map_in_chunks(lambda row: fn(*row), rows, 16 * n * (n + limits))
     return jax.tree.map(lambda a: a.reshape(*batch, *a.shape[1:]), result)
 
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from jaxsets.sites.frame import Frame
 from jaxsets.sites.repair import pairs
 
-SWEEPS = 6
+SWEEPS = 8
 
 
 class Forces(NamedTuple):
@@ -63,16 +63,13 @@ def slide(
     degree = touching.sum(0).astype(points.dtype)
     rates = touching / jnp.maximum(1, (degree + 1) / 2 + with_fixed((degree + 1) / 2))
 
-    def balance(forces: Forces) -> tuple[Array, Array]:
-        pushes = jnp.stack([(forces.pairs * unit).sum(0) for unit in units], -1)
-        return against_walls(pull + pushes, forces.walls)
-
-    def sweep(_: int, state: tuple[Array, Forces]) -> tuple[Array, Forces]:
-        net, forces = state
+    def sweep(_: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        net, walls, between = state
         opening = sum(u * (v - with_fixed(v)) for u, v in zip(units, net.T, strict=True))
-        between = jnp.where(touching, jnp.maximum(forces.pairs - rates * opening, 0), 0)
-        net, walls = balance(Forces(forces.walls, between))
-        return net, Forces(walls, between)
+        between = jnp.where(touching, jnp.maximum(between - rates * opening, 0), 0)
+        pushes = jnp.stack([(between * unit).sum(0) for unit in units], -1)
+        return *against_walls(pull + pushes, walls), between
 
     # The first sweep, from a balanced state, only applies the old forces to the new pull.
-    return jax.lax.fori_loop(0, SWEEPS, sweep, (jnp.zeros_like(pull), forces))
+    net, walls, between = jax.lax.fori_loop(0, SWEEPS, sweep, (jnp.zeros_like(pull), *forces))
+    return net, Forces(walls, between)

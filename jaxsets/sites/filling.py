@@ -8,10 +8,9 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxsets.numerics import is_traced
-from jaxsets.primitives.calls import on_ladder
 from jaxsets.sets import PointSet
 from jaxsets.sets.point_set import stored
-from jaxsets.sites import batches, sampling
+from jaxsets.sites import sampling
 from jaxsets.sites.lattices import fullest_lattice
 
 if TYPE_CHECKING:
@@ -68,10 +67,8 @@ def _push_apart(
     for start in range(0, len(jammed), size):
         rows = np.resize(jammed[start : start + size], size)
         arrays = (frame.to_world(local[rows]).astype(dtype), mask[rows].astype(dtype))
-        with jax.ensure_compile_time_eval():
-            group = on_ladder(PointSet.unchecked(*arrays))
-            repaired, found = batches.project(site.frame(dtype), group)
-        local[rows] = frame.to_local(np.asarray(repaired.points, np.float64)[:, :n])
+        repaired, found = site.attempt(PointSet.unchecked(*arrays))
+        local[rows] = frame.to_local(np.asarray(repaired.points, np.float64))
         complete[rows] = found
         if complete[rows].mean() < 0.5:
             return
@@ -85,7 +82,7 @@ def _copy_packings(
     mask: np.ndarray,
     complete: np.ndarray,
 ) -> None:
-    """Fill the remaining layouts in place, with shaken subsets of packings that are large enough."""
+    """Fill the remaining layouts in place, with shaken subsets of large enough packings."""
     frame, counts, rows = site.frame(dtype, host=True), mask.sum(-1), np.flatnonzero(~complete)
     wanted = counts[rows].max()
     packings = [local[row, mask[row]] for row in np.flatnonzero(complete & (counts >= wanted))]

@@ -43,8 +43,8 @@ class Frame(NamedTuple):
     resolution: Values  #: lengths below this are rounding error
     region: Region
     inner: Region
-    spacing: Values | None  #: None where points may coincide
-    safe_spacing: Values | None
+    spacing: Values  #: None where points may coincide
+    safe_spacing: Values
     fixed: Values
     refuges: Values  #: places all over the region, to which a trapped point may jump
 

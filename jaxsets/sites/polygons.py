@@ -91,7 +91,8 @@ class Polygons(Site):
 
         land, setback = self._local(origin, unit), self.setback / unit
         if margin is None:
-            return Edges(*_segments(land).transpose(1, 2, 0), setback, None, None)
+            starts, ends = _segments(land).transpose(1, 2, 0)
+            return Edges(starts, ends, setback, None, None)
         # Simplifying removes edges as short as the margin, and may use up a quarter of it.
         inset = float(np.linalg.norm(margin))
         inner = shapely.simplify(_eroded(land, setback + 1.25 * inset), inset / 4)

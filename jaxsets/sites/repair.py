@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxsets.numerics import safe_sqrt
 from jaxsets.sets import PointSet
 from jaxsets.sites.frame import Frame
 
-MOMENTUM = 0.7
-ROUNDS, PUSHES_PER_ROUND = 48, 48
+ROUNDS, PUSHES_PER_ROUND, MOMENTUM = 48, 48, 0.85
 
 
 class Pairs(NamedTuple):
@@ -51,44 +51,56 @@ def project(frame: Frame, layout: PointSet) -> tuple[PointSet, Bool[Array, ""]]:
     return layout.with_points(frame.moved(layout.points, points, mask & ~keep)), done & finite
 
 
-def separate(frame: Frame, points: Array, mask: Array, limit: int) -> tuple[Array, Bool[Array, ""]]:
-    """Push points inside and apart at most ``limit`` times, and say whether that was enough."""
-    points = frame.inner.confine(points)
+class _Push(NamedTuple):
+    passes: Array
+    shortfall: Array  #: by how much the closest pair is too close
+    slack: Array
+    points: Array
+    step: Array
+
+
+def separate(
+    frame: Frame, points: Array, mask: Array, limit: int, momentum: ArrayLike
+) -> tuple[Array, Bool[Array, ""]]:
+    """Push points inside and apart at most ``limit`` times, and say whether that was enough.
+
+    More ``momentum`` frees a crowd sooner, and moves it further than it had to go.
+    """
     if (spacing := frame.safe_spacing) is None:
-        return points, jnp.array(True)
+        return frame.inner.confine(points), jnp.array(True)
     n, d = points.shape
     # Two free points share the way; against a fixed one, a point goes all of it.
-    share = jnp.where(jnp.arange(n + len(frame.fixed)) < n, 0.5, 1).astype(points.dtype)[:, None]
-    phases = jnp.arange(1, n * d + 1, dtype=points.dtype).reshape(n, d) ** 1.5
+    share = np.where(np.arange(n + len(frame.fixed)) < n, 0.5, 1).astype(points.dtype)[:, None]
+    noise = jnp.asarray(np.random.default_rng(0).uniform(-1, 1, (n, d)), points.dtype)
 
-    def shortfall(points: Array) -> Array:
-        return spacing - pairs(frame, points, mask).distances.min()
-
-    def push(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        count, worst, slack, points, velocity = state
+    def push(state: _Push) -> _Push:
+        points = frame.inner.confine(state.points + state.step)
         distances, offsets = pairs(frame, points, mask)
-        overlaps = share * jnp.maximum(spacing + frame.resolution + slack - distances, 0)
+        overlaps = share * jnp.maximum(spacing + frame.resolution + state.slack - distances, 0)
         rates = overlaps / jnp.maximum(distances, frame.resolution / 1024)
         force = jnp.stack([(rates * offset).sum(0) for offset in offsets], -1)
         load = overlaps.sum(0)[:, None]
         # Points that coincide, or lie on one line, need a nudge to find the way out.
-        force += 0.01 * load * jnp.sin(phases + count)
-        step = jnp.where(load > 0, MOMENTUM * velocity + force / jnp.maximum(1, load / spacing), 0)
-        moved = frame.inner.confine(points + step)
+        force += 0.01 * load * noise * (1 - 2 * (state.passes % 2))
+        velocity = jnp.where(state.passes > 0, points - state.points, 0)
+        step = momentum * velocity + force / jnp.maximum(1, load / spacing)
+        shortfall = spacing - distances.min()
         # Aiming at the limit itself, a crowd would only ever approach it.
-        slack = jnp.maximum(0.9 * slack, jnp.minimum(0.5 * worst, 0.05 * spacing))
-        return count + 1, shortfall(moved), slack, moved, moved - points
+        slack = jnp.maximum(0.9 * state.slack, jnp.minimum(0.25 * shortfall, 0.05 * spacing))
+        return _Push(state.passes + 1, shortfall, slack, points, jnp.where(load > 0, step, 0))
 
-    zero = jnp.zeros((), points.dtype)
-    state = (zero, shortfall(points), zero, points, jnp.zeros_like(points))
-    _, worst, _, points, _ = jax.lax.while_loop(lambda s: (s[0] < limit) & (s[1] > 0), push, state)
-    return points, worst <= 0
+    def unfinished(state: _Push) -> Array:
+        return (state.passes <= limit) & (state.shortfall > 0)
+
+    zero, rest = jnp.zeros((), points.dtype), jnp.zeros_like(points)
+    end = jax.lax.while_loop(unfinished, push, _Push(zero, zero + 1, zero, points, rest))
+    return end.points, end.shortfall <= 0
 
 
 def _untangle(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:
     """`separate`, with a jump to the emptiest place for points that pushing does not free."""
     if (spacing := frame.safe_spacing) is None:
-        return separate(frame, points, mask, 0)
+        return separate(frame, points, mask, 0, 0)
 
     def jump(_: int, points: Array) -> Array:
         crowding = jnp.maximum(spacing - pairs(frame, points, mask).distances, 0).sum(0)
@@ -103,7 +115,8 @@ def _untangle(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:
     def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         count, points, _ = state
         points = jax.lax.fori_loop(0, jnp.where(count > 0, 1 + len(mask) // 16, 0), jump, points)
-        return count + 1, *separate(frame, points, mask, PUSHES_PER_ROUND)
+        momentum = jnp.where(count > 0, MOMENTUM, 0.5).astype(points.dtype)
+        return count + 1, *separate(frame, points, mask, PUSHES_PER_ROUND, momentum)
 
     state = (jnp.array(0), points, jnp.array(False))
     return jax.lax.while_loop(lambda s: (s[0] < ROUNDS) & ~s[2], attempt, state)[1:]

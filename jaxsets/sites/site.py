@@ -13,7 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float
 from scipy.spatial import KDTree
 
-from jaxsets.numerics import floating_type, is_traced, known
+from jaxsets.numerics import floating_type, is_traced, known, namespace
 from jaxsets.primitives.calls import on_ladder
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.checks import CAST_TOLERANCE, name_set
@@ -106,17 +106,17 @@ class Site(abc.ABC):
         """
         slack = TOLERANCE * self.size if tolerance is None else tolerance
         slack = checks.length("tolerance", slack)
-        if is_traced(sets) and known(sets) is None:
+        values: Any = known(sets) if is_traced(sets) else sets
+        if is_traced(sets) and values is None:
             layouts = self.admit(sets)
             frame = self.frame(layouts.dtype)
             return batches.satisfied(frame, layouts, slack / frame.unit)
-        sets = known(sets) if is_traced(sets) else sets
-        if isinstance(sets, PointSet):
-            return self._holds(np.asarray(sets.points), np.asarray(sets.weights) != 0, slack)
-        ragged = isinstance(sets, list | tuple) or sets.dtype == object  # type: ignore[union-attr]
-        if ragged and any(isinstance(x, PointSet) or np.ndim(x) > 1 or not len(x) for x in sets):
-            return np.array([self.feasible(layout, slack) for layout in sets])
-        points = np.asarray(sets, np.float64)
+        if isinstance(values, PointSet):
+            return self._holds(np.asarray(values.points), np.asarray(values.weights) != 0, slack)
+        listed = isinstance(values, list | tuple) or np.asarray(values).dtype == object
+        if listed and any(isinstance(x, PointSet) or np.ndim(x) > 1 or not np.size(x) for x in values):
+            return np.array([self.feasible(layout, slack) for layout in values])
+        points = np.asarray(values, np.float64)
         points = points.reshape(0, self.dimension) if points.shape == (0,) else points
         return self._holds(points, np.ones(points.shape[:-1], bool), slack)
 
@@ -126,27 +126,35 @@ class Site(abc.ABC):
         Where none is found, concrete input gets an error and traced input NaN.
 
         >>> from jaxsets.sites import Disc
-        >>> Disc((0, 0), 1).project([[3.0, 4.0]]).points.round(4).tolist()[0]  # doctest: +ELLIPSIS
-        [0.59..., 0.79...]
+        >>> Disc((0, 0), 5).project([[30.0, 40.0]]).unpad().round(4).tolist()
+        [[3.0, 4.0]]
         """
+        layouts, found = self.attempt(sets)
+        if (outcome := known(found)) is None:
+            lost = ~found[..., None, None] & layouts.mask[..., None]
+            return layouts.with_points(jnp.where(lost, jnp.nan, layouts.points))
+        if not outcome.all():
+            at = tuple(np.argwhere(~outcome)[0])
+            advice = self.no_room(int(layouts.count[at]))
+            raise ValueError(f"Cannot repair {name_set('layout', at)}. {advice}")
+        return layouts
+
+    def attempt(self, sets: Sets) -> tuple[PointSet, Bool[Array, "*batch"]]:
+        """`project` with no error: the layouts as far as they got, and which are feasible."""
         layouts = self.admit(sets)
         frame = self.frame(layouts.dtype)
         if is_traced(layouts):
-            repaired, found = batches.project(frame, layouts)
-            lost = ~found[..., None, None] & layouts.mask[..., None]
-            return repaired.with_points(jnp.where(lost, jnp.nan, repaired.points))
+            return batches.project(frame, layouts)
         keep = np.asarray(self.feasible(layouts))
         if keep.all():
-            return layouts
-        with jax.ensure_compile_time_eval():
-            repaired, found = batches.project(frame, on_ladder(layouts))
-        if (lost := ~(keep | np.asarray(found))).any():
-            at = tuple(np.argwhere(lost)[0])
-            n = np.count_nonzero(np.asarray(layouts.weights)[at])
-            raise ValueError(f"Cannot repair {name_set('layout', at)}. {self.no_room(n)}")
-        moved = np.asarray(repaired.points)[..., : layouts.capacity, :]
-        points = np.where(keep[..., None, None], np.asarray(layouts.points), moved)
-        return layouts.with_points(stored(points, layouts.dtype))
+            return layouts, stored(keep, keep.dtype)
+        repaired, found = batches.project(frame, on_ladder(layouts))
+        # Within the caller's jit, even constant input has a traced result.
+        xp = namespace(found)
+        moved = xp.asarray(repaired.points)[..., : layouts.capacity, :]
+        points = xp.where(keep[..., None, None], xp.asarray(layouts.points), moved)
+        found = stored(keep | xp.asarray(found), keep.dtype)
+        return layouts.with_points(stored(points, layouts.dtype)), found
 
     def sample(self, key: Array, count: int, n: int | tuple[int, int]) -> PointSet:
         """``count`` feasible layouts of ``n`` points, or of ``(low, high)`` points inclusive.
@@ -164,7 +172,7 @@ class Site(abc.ABC):
         if not isinstance(key, jax.Array | np.ndarray) or jax.random.key_data(key).ndim != 1:
             raise TypeError(f"key must be one JAX key, such as jax.random.key(0), not {key!r}.")
         self._check_room(limits[1])
-        return filling.sample(self, key, count, *limits, floating_type())
+        return filling.sample(self, key, count, limits[0], limits[1], floating_type())
 
     def uniform(
         self, key: Array, shape: int | tuple[int, ...] = (), dtype: DTypeLike = float
