@@ -26,7 +26,7 @@ FIRST_STEP = 0.2
 MOMENTUM, MEMORY = 0.7, 0.9
 # A limit counts as touched when it is nearer than this share of the last step.
 REACH = 0.8
-PUSHES_PER_STEP, PUSH_MOMENTUM = 24, 0.5
+PUSHES_PER_STEP = 24
 
 
 class Result(NamedTuple):
@@ -196,7 +196,7 @@ def _descend(
     def restore(points: Array) -> tuple[Array, Array]:
         if frame is None:
             return points, jnp.isfinite(points).all()
-        local, feasible = repair.separate(frame, frame.to_local(points), mask, PUSHES_PER_STEP, PUSH_MOMENTUM)
+        local, feasible = repair.separate(frame, frame.to_local(points), mask, PUSHES_PER_STEP)
         return frame.moved(points, local, mask), feasible & jnp.isfinite(local).all()
 
     def evaluate(points: Array, state: _State) -> tuple[Array, Array, contacts.Forces | None]:

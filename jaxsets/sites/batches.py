@@ -14,7 +14,9 @@ from jaxsets.sites import repair
 from jaxsets.sites.frame import Frame
 
 
-def each_layout(fn: Callable[..., Any], frame: Frame | None, layouts: PointSet, *more: Array) -> Any:
+def each_layout(
+    fn: Callable[..., Any], frame: Frame | None, layouts: PointSet, *more: Array
+) -> Any:
     """Apply a function of one layout over the batch, with bounded memory."""
     batch, n = layouts.batch_shape, layouts.capacity
     if not batch:

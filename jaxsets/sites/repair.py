@@ -11,7 +11,8 @@ from jaxsets.numerics import safe_sqrt
 from jaxsets.sets import PointSet
 from jaxsets.sites.frame import Frame
 
-ROUNDS, PUSHES_PER_ROUND, MOMENTUM = 48, 48, 0.85
+ROUNDS, PUSHES_PER_ROUND = 48, 48
+GENTLE_MOMENTUM, MOMENTUM = 0.5, 0.85
 
 
 class Pairs(NamedTuple):
@@ -60,7 +61,7 @@ class _Push(NamedTuple):
 
 
 def separate(
-    frame: Frame, points: Array, mask: Array, limit: int, momentum: ArrayLike
+    frame: Frame, points: Array, mask: Array, limit: int, momentum: ArrayLike = GENTLE_MOMENTUM
 ) -> tuple[Array, Bool[Array, ""]]:
     """Push points inside and apart at most ``limit`` times, and say whether that was enough.
 
@@ -97,29 +98,51 @@ def separate(
     return end.points, end.shortfall <= 0
 
 
+class _Round(NamedTuple):
+    number: Array
+    deadline: Array
+    least: Array  #: the least total overlap so far
+    crowding: Float[Array, " n"]
+    points: Array
+    done: Array
+
+
 def _untangle(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:
     """`separate`, with a jump to the emptiest place for points that pushing does not free."""
     if (spacing := frame.safe_spacing) is None:
-        return separate(frame, points, mask, 0, 0)
+        return separate(frame, points, mask, 0)
+    n = len(points)
+    # Small layouts can afford more rounds in all, and more that bring no progress.
+    rounds, patience = (int(np.clip(work // n**2, 2, ROUNDS)) for work in (2**23, 2**19))
 
-    def jump(_: int, points: Array) -> Array:
-        crowding = jnp.maximum(spacing - pairs(frame, points, mask).distances, 0).sum(0)
+    def jump(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        points, crowding = state
         worst = crowding.argmax()
-        others, standing = _neighbours(frame, points, mask & (jnp.arange(len(mask)) != worst))
-        squares = sum((a - b[:, None]) ** 2 for a, b in zip(frame.refuges.T, others.T, strict=True))
+        places = jnp.concatenate([points[worst][None], frame.refuges])
+        others, standing = _neighbours(frame, points, mask & (jnp.arange(n) != worst))
+        squares = sum((a - b[:, None]) ** 2 for a, b in zip(places.T, others.T, strict=True))
         overlaps = jnp.where(standing[:, None], jnp.maximum(spacing - safe_sqrt(squares), 0), 0)
-        costs = overlaps.sum(0)
-        better = costs.min() < crowding[worst]
-        return points.at[worst].set(jnp.where(better, frame.refuges[costs.argmin()], points[worst]))
+        return points.at[worst].set(places[overlaps.sum(0).argmin()]), crowding.at[worst].set(0)
 
-    def attempt(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        count, points, _ = state
-        points = jax.lax.fori_loop(0, jnp.where(count > 0, 1 + len(mask) // 16, 0), jump, points)
-        momentum = jnp.where(count > 0, MOMENTUM, 0.5).astype(points.dtype)
-        return count + 1, *separate(frame, points, mask, PUSHES_PER_ROUND, momentum)
+    def attempt(state: _Round) -> _Round:
+        later = state.number > 0
+        jumps = jnp.where(later, 1 + n // 16, 0)
+        points, _ = jax.lax.fori_loop(0, jumps, jump, (state.points, state.crowding))
+        momentum = jnp.where(later, MOMENTUM, GENTLE_MOMENTUM).astype(points.dtype)
+        points, done = separate(frame, points, mask, PUSHES_PER_ROUND, momentum)
+        crowding = jnp.maximum(spacing - pairs(frame, points, mask).distances, 0).sum(0)
+        progress = crowding.sum() < 0.8 * state.least
+        deadline = jnp.where(progress, state.number + patience, state.deadline)
+        least = jnp.where(progress, crowding.sum(), state.least)
+        return _Round(state.number + 1, deadline, least, crowding, points, done)
 
-    state = (jnp.array(0), points, jnp.array(False))
-    return jax.lax.while_loop(lambda s: (s[0] < ROUNDS) & ~s[2], attempt, state)[1:]
+    def unfinished(state: _Round) -> Array:
+        return (state.number <= jnp.minimum(state.deadline, rounds)) & ~state.done
+
+    zero, never = jnp.array(0), jnp.array(jnp.inf, points.dtype)
+    start = _Round(zero, zero, never, jnp.zeros(n, points.dtype), points, jnp.array(False))
+    end = jax.lax.while_loop(unfinished, attempt, start)
+    return end.points, end.done
 
 
 def _neighbours(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:

@@ -114,7 +114,9 @@ class Site(abc.ABC):
         if isinstance(values, PointSet):
             return self._holds(np.asarray(values.points), np.asarray(values.weights) != 0, slack)
         listed = isinstance(values, list | tuple) or np.asarray(values).dtype == object
-        if listed and any(isinstance(x, PointSet) or np.ndim(x) > 1 or not np.size(x) for x in values):
+        if listed and any(
+            isinstance(x, PointSet) or np.ndim(x) > 1 or not np.size(x) for x in values
+        ):
             return np.array([self.feasible(layout, slack) for layout in values])
         points = np.asarray(values, np.float64)
         points = points.reshape(0, self.dimension) if points.shape == (0,) else points
