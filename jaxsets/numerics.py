@@ -1,5 +1,6 @@
 """Small numerical tools that the whole library shares."""
 
+import math
 from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar
@@ -60,15 +61,18 @@ def cast(tree: Tree, dtype: DTypeLike) -> Tree:
     return jax.tree.map(convert, tree)
 
 
-def ladder(size: int) -> int:
+def ladder(size: float, *, fine: bool = False) -> int:
     """Round a size up to one of a few, so that new data rarely compiles again.
 
     >>> sorted({ladder(size) for size in range(400)})
     [8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 320, 384, 448]
+    >>> sorted({ladder(size, fine=True) for size in range(100)})
+    [8, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 112]
     """
-    octave = 1 << max(int(size) - 1, 1).bit_length()
-    rung = max(8, octave // (4 if size <= 256 else 8))
-    return max(8, -(-int(size) // rung) * rung)
+    size = math.ceil(size)
+    octave = 1 << max(size - 1, 1).bit_length()
+    rung = max(4 if fine else 8, octave // (8 if fine or size > 256 else 4))
+    return max(8, -(-size // rung) * rung)
 
 
 def safe_power(value: ArrayLike, exponent: ArrayLike) -> Array:

@@ -10,6 +10,8 @@ import numpy as np
 
 # A call is repeated for about this long, and its median time counts.
 REPEAT_SECONDS = 0.6
+# A peer's first call includes its imports, so it counts only if it is slower than this.
+SLOW_SECONDS = 30
 
 
 @dataclasses.dataclass
@@ -80,7 +82,7 @@ def measure(row: Row, *, with_peers: bool = True) -> list[Result]:
         theirs, seconds = clock(peer.run)
         if peer.tolerance is not None:
             compare(f"{row.name}, {name}", np.asarray(answer), np.asarray(theirs), peer.tolerance)
-        if peer.compiles or seconds < REPEAT_SECONDS:
+        if peer.compiles or seconds < SLOW_SECONDS:
             seconds = warm_time(peer.run)
         results.append(
             Result(row.name, name, first, warm, seconds / peer.share, peer.share, peer.target)

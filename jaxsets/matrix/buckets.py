@@ -76,7 +76,7 @@ def extents(node: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
     live = weights != 0
     last = np.where(live.any(1), sets.capacity - live[:, ::-1].argmax(1), 1)
     distinct, inverse = np.unique(last, return_inverse=True)
-    rounded = np.array([ladder(size) for size in distinct], int)
+    rounded = np.array([ladder(size, fine=True) for size in distinct], int)
     return (np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded)[inverse]
 
 

@@ -59,6 +59,6 @@ def _admit(node: Pairwise, sets: PointSet, buckets: Buckets) -> tuple[PointSet, 
 def _finish(node: Pairwise, values: Array, rows: Array, columns: Array | None) -> Array:
     values = values.astype(rows.dtype)
     if columns is None:
-        index = jnp.arange(len(rows))
-        values, columns = jnp.where(index[:, None] <= index, values, values.T), rows
+        # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
+        values, columns = values / 2 + values.T / 2, rows
     return node.finish(values) + (rows[:, None] + columns)

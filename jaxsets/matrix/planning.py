@@ -115,7 +115,8 @@ class _Planner(NamedTuple):
         else:
             before = getattr(previous, "basis", None)
             shape = before.shape if isinstance(before, Grid) else ()
-            grid = fitted_grid(concrete, limit, shape, FIT_ROOM if self.purpose == "fit" else 1)
+            room, further = FIT_ROOM if self.purpose == "fit" else 1, self.purpose == "further"
+            grid = fitted_grid(concrete, limit, shape, room=room, open_to_others=further)
             return None if grid is None else Projected(grid)
         return Switched(self._direct(node, grids=False), shapes) if shapes else None
 

@@ -123,9 +123,9 @@ class Tiled(Route):
 def _tile_side(node: Pairwise, group: PointSet) -> int:
     """A power of two, so that few shapes are compiled."""
     side = math.sqrt(tile_elements() / max(node.cost(group.capacity, group.capacity), 4))
-    # Several strips let the triangle save work, and keep the last strip's filler small.
-    strips = HOST_TILES_PER_SIDE if node.on_host else 4
-    few = max(len(group) / strips, min(2 * len(group) - 1, 4 if node.on_host else 16))
+    # Several strips let the triangle save work, but a tile must be worth its call.
+    strips, least = (HOST_TILES_PER_SIDE, min(max(0.7 * side, 4), 32)) if node.on_host else (4, 16)
+    few = max(len(group) / strips, min(2 * len(group) - 1, least))
     return 1 << max(int(min(side, few)).bit_length() - 1, 0)
 
 

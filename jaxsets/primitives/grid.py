@@ -25,15 +25,22 @@ MAX_DIMENSION = 3
 class Rule(NamedTuple):
     """The grid's step, and its margin around the points, in widths of a bump.
 
-    The step's error is about ``exp(-pi^2 / (2 step^2))``. The margin's is ``exp(-margin^2)``,
-    even against a set that lies outside the grid.
+    The step's error is about ``exp(-pi^2 / (2 step^2))``. The margin's is ``exp(-2 margin^2)``,
+    but only ``exp(-margin^2)`` against a set that lies outside the grid.
     """
 
     step: float
     margin: float
+    open_margin: float
+
+    def steps(self, bumps: "Bumps") -> np.ndarray:
+        """The step on each axis. A bump close to its mirror image is steeper than a Gaussian."""
+        steps = np.full(bumps.width.shape[-1], self.step)
+        steps[-1] *= 0.92 if bumps.mirrored else 1
+        return steps
 
 
-RULES = {np.dtype("float32"): Rule(0.525, 3.9), np.dtype("float64"): Rule(0.39, 5.3)}
+RULES = {np.dtype("float32"): Rule(0.56, 2.7, 3.9), np.dtype("float64"): Rule(0.42, 3.7, 5.3)}
 
 
 class Bumps(Module):
@@ -94,20 +101,27 @@ class Grid(Module):
 
 
 def fitted_grid(
-    batches: Sequence[Bumps], limit: float, shape: Sequence[int] = (), room: float = 1
+    batches: Sequence[Bumps],
+    limit: float,
+    shape: Sequence[int] = (),
+    *,
+    room: float = 1,
+    open_to_others: bool = False,
 ) -> Grid | None:
     """A grid around known bumps that skips empty stretches; None if it needs over ``limit`` nodes.
 
     It has the given ``shape`` if that is enough, so that nothing compiles again, and else
     ``room`` times the nodes that each axis needs.
     """
-    centres = np.concatenate([b.centres[b.weights != 0] for b in batches])
+    centres = _live_centres(batches)
     if not centres.size:
         return None
-    slack = np.abs(np.concatenate([b.residuals[b.weights != 0] for b in batches]).T).max(1)
     dtype, width = centres.dtype, np.asarray(batches[0].width[0], np.float64)
-    steps = (RULES[dtype].step * width).astype(dtype)
-    margins = RULES[dtype].margin * width + slack
+    rule, slack = RULES[dtype], max(np.abs(b.residuals).max() for b in batches)
+    steps = (rule.steps(batches[0]) * width).astype(dtype)
+    margins = (rule.open_margin if open_to_others else rule.margin) * width + slack
+    if not (np.isfinite(centres).all() and np.isfinite(margins).all() and steps.all()):
+        return None
     mirrored = [batches[0].mirrored and axis == len(width) - 1 for axis in range(len(width))]
     axes = [
         _islands(values, float(step), margin, mirror)
@@ -117,7 +131,7 @@ def fitted_grid(
     if not math.prod(needed) <= limit:
         return None
     if not shape or any(np.greater(needed, shape)):
-        shape = [ladder(room * count) for count in needed]
+        shape = [ladder(room * count, fine=room == 1) for count in needed]
     nodes = []
     for (origins, starts, counts), size, step in zip(axes, shape, steps, strict=True):
         counts = counts.astype(int)
@@ -131,15 +145,15 @@ def fitted_grid(
 
 def floating_shape(batches: Sequence[Bumps]) -> tuple[int, ...]:
     """A shape with which `floating_grid` covers these known bumps, with a fifth to spare."""
-    centres = np.concatenate([b.centres[b.weights != 0] for b in batches]).astype(np.float64)
+    centres = _live_centres(batches).astype(np.float64)
     if not centres.size:
         return (8,) * centres.shape[1]
     rule, low = RULES[batches[0].width.dtype], centres.min(0)
     margins = np.full(len(low), 2 * rule.margin)
     if batches[0].mirrored:
         low[-1], margins[-1] = 0, rule.margin
-    nodes = (1.2 * (centres.max(0) - low) / batches[0].width[0] + margins) / rule.step + 2
-    return tuple(ladder(count) for count in nodes)
+    nodes = (1.2 * (centres.max(0) - low) / batches[0].width[0] + margins) / rule.steps(batches[0]) + 2
+    return tuple(ladder(count, fine=True) for count in nodes)
 
 
 def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid, Bool[Array, ""]]:
@@ -155,7 +169,8 @@ def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid,
     low, high = pooled("centres", jnp.min, jnp.inf), pooled("centres", jnp.max, -jnp.inf)
     slack = pooled("residuals", lambda values, axis: jnp.abs(values).max(axis), 0)
     # Whole multiples of a step with few bits are exact.
-    steps = jax.lax.reduce_precision(0.995 * rule.step * width, jnp.finfo(width.dtype).nexp, 8)
+    steps = 0.995 * rule.steps(batches[0]).astype(width.dtype) * width
+    steps = jax.lax.reduce_precision(steps, jnp.finfo(width.dtype).nexp, 8)
     margins = rule.margin * width + slack
     starts = -jnp.ceil(margins / steps)
     if batches[0].mirrored:
@@ -166,6 +181,11 @@ def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid,
     covered = jnp.stack([nodes[-1] for nodes in along]) + steps >= (high - low) + margins
     anchors, offsets = zip(*map(_split, low, along, [width.dtype] * dimension), strict=True)
     return Grid(anchors, offsets, steps), covered.all() & jnp.isfinite(low).all()
+
+
+def _live_centres(batches: Sequence[Bumps]) -> np.ndarray:
+    rows = [(np.ravel(b.weights != 0), b.centres.reshape(-1, b.width.shape[-1])) for b in batches]
+    return np.concatenate([np.compress(live, centres, 0) for live, centres in rows])
 
 
 def _islands(values: np.ndarray, step: float, margin: float, mirrored: bool) -> tuple[Any, ...]:

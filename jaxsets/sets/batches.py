@@ -29,7 +29,7 @@ def pad(
     if _holds_tracers(arrays) or _holds_tracers(weights or []):
         return _pad_traced(arrays, weights, size)
     points, masses = _stack(arrays, weights, size, "set")
-    return _store(points, masses, "set")
+    return _stored(_cast(points, masses, "set"))
 
 
 def diagrams(
@@ -67,7 +67,7 @@ def diagrams(
         bars = [row[keep] for row, keep in zip(points, live, strict=True)]
         masses = [row[keep] for row, keep in zip(weights, live, strict=True)]
         points, weights = _stack(bars, masses, size, "diagram")
-    return _store(points, weights, "diagram")
+    return _stored(_cast(points, weights, "diagram"))
 
 
 def as_sets(sets: Sets, noun: str = "set") -> PointSet:
@@ -81,14 +81,14 @@ def as_sets(sets: Sets, noun: str = "set") -> PointSet:
 
 
 def as_batch(sets: Sets, noun: str = "set") -> PointSet:
-    """A batch with exactly one leading axis."""
+    """A batch with exactly one leading axis. One made from a list stays in NumPy."""
     if not isinstance(sets, PointSet):
         if getattr(sets, "ndim", 1) > 1:
             sets = PointSet(sets)
         elif _holds_tracers(arrays := list(sets)):
             sets = _pad_traced(arrays, None, None)
         else:
-            sets = _store(*_stack(arrays, None, None, noun), noun)
+            sets = _cast(*_stack(arrays, None, None, noun), noun)
     if len(sets.batch_shape) != 1:
         raise ValueError(
             f"Expected a batch of sets with shape [sets, n, d], not {sets.points.shape}. "
@@ -178,7 +178,11 @@ def _common_dimension(arrays: list[np.ndarray], noun: str) -> int:
     return columns[0]
 
 
-def _store(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
+def _cast(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
     dtype = floating_type(points.dtype)
     points = checked_cast(points, weights, dtype, noun, bars=noun == "diagram")
-    return PointSet.unchecked(stored(points, dtype), stored(weights, dtype))
+    return PointSet.unchecked(points, weights.astype(dtype))
+
+
+def _stored(sets: PointSet) -> PointSet:
+    return jax.tree.map(lambda leaf: stored(leaf, sets.dtype), sets)
