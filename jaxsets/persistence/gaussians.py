@@ -1,5 +1,6 @@
 """Diagrams as sums of Gaussians: the weighted Gaussian kernel, and persistence images."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
@@ -66,6 +67,8 @@ def image(
         gaps = (centres - nodes[:, None]) * (1 / width)
         return jnp.exp(gaps * gaps * -0.5) * (1 / (width * jnp.sqrt(2 * jnp.pi)))
 
-    across = density(f.points[:, 0], as_axis("births", births), widths[0])
-    up = density(f.points[:, 1] - f.points[:, 0], as_axis("lifetimes", lifetimes), widths[1])
-    return dot(f.weights * across, up.T)
+    # Without the barrier XLA prepares each bar again for every node.
+    starts, ends, masses = jax.lax.optimization_barrier((*f.points.T, f.weights))
+    across = density(starts, as_axis("births", births), widths[0])
+    up = density(ends - starts, as_axis("lifetimes", lifetimes), widths[1])
+    return dot(masses * across, up.T)

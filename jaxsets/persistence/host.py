@@ -1,5 +1,7 @@
 """Take a whole tile of diagram pairs to the host's solvers, and bring back each bar's partner."""
 
+import contextlib
+import threading
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +17,9 @@ from jaxsets.sets import PointSet
 IGNORED = -2
 # The solvers hold a float64 for each pair of bars: 4 GiB at this size.
 MAX_PAIRS = 2**29
+# Small problems are mostly Python, where threads lose more on the GIL than they gain.
+THREADED_PAIRS = 100**2
+_IN_PYTHON = threading.Lock()
 
 
 class _Diagram(NamedTuple):
@@ -58,7 +63,8 @@ def _solve_tile(
     only_longest = p == np.inf and not complete
     result = np.full((*batch, n + m), DIAGONAL, np.int32)
     solved: dict[tuple[bytes, bytes], tuple[np.ndarray, np.ndarray]] = {}
-    with np.errstate(all="ignore"):
+    busy = n * m < THREADED_PAIRS or only_longest
+    with _IN_PYTHON if busy else contextlib.nullcontext(), np.errstate(all="ignore"):
         lefts, rights = (_prepare_all(side, batch, ground) for side in sides)
         for a, b, row in zip(lefts, rights, result.reshape(-1, n + m), strict=True):
             forward, backward = row[:n], row[n:]
