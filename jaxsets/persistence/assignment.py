@@ -1,12 +1,11 @@
-"""Optimal matchings between two different diagrams of finite bars, in float64 NumPy."""
+"""Optimal matchings between different diagrams of finite bars, in float64 NumPy."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial.distance import cdist
 
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
 Pairs: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -17,66 +16,83 @@ RESOLVED = 1e-5
 # The sparse solver wins on large problems in which few pairs gain from being matched.
 SPARSE_SIZE, SPARSE_SHARE = 400**2, 0.2
 CACHE_ELEMENTS = 2**15
+TINY = np.finfo(float).tiny
 
 
 class Bars(NamedTuple):
-    """At least one bar, longest first, and their distances to the diagonal."""
+    """Finite bars, longest first, and their distances to the diagonal, which are 0 for padding."""
 
-    points: np.ndarray
+    births: np.ndarray
+    deaths: np.ndarray
     heights: np.ndarray
 
+    def at(self, *index: Any) -> "Bars":
+        """The same part of each array."""
+        return Bars(self.births[index], self.deaths[index], self.heights[index])
 
-def separations(f: np.ndarray, g: np.ndarray, ground: float) -> np.ndarray:
-    """The distances between the rows of ``f`` and those of ``g``, in the ``ground`` norm."""
-    if ground == 1:
-        return cdist(f, g, "cityblock")
-    larger = cdist(f, g, "chebyshev")
+
+def separations(f: Bars, g: Bars, ground: float) -> np.ndarray:
+    """The distances between the bars of ``f`` and those of ``g``, in the ``ground`` norm."""
+    births = np.abs(f.births[..., None] - g.births[..., None, :])
+    deaths = np.abs(f.deaths[..., None] - g.deaths[..., None, :])
     if ground == np.inf:
-        return larger
+        return np.maximum(births, deaths, out=births)
+    if ground == 1:
+        return births + deaths
     # The powers of a ratio cannot overflow.
-    ratio = np.divide(cdist(f, g, "cityblock") - larger, np.maximum(larger, np.finfo(float).tiny))
+    larger = np.maximum(births, deaths)
+    ratio = np.minimum(births, deaths) / np.maximum(larger, TINY)
     return larger * (1 + ratio**ground) ** (1 / ground)
 
 
-def cheapest(f: Bars, g: Bars, p: float, ground: float) -> Pairs:
-    """The matching with the least sum of the p-th powers of its lengths.
+def cheapest(f: Bars, g: Bars, p: float, ground: float) -> np.ndarray:
+    """For a batch of pairs, each bar's partner in the matching with the least sum of p-th powers.
 
-    It is an assignment on what each pair saves against sending both bars to the diagonal. A huge
-    bar swamps those savings, so they are capped at a bound on the total, which then tightens.
+    It is an assignment on what each pair costs beyond sending both bars to the diagonal. A huge
+    bar swamps those costs, so its height is capped at a bound on the total, which then tightens.
     """
-    if len(f.heights) > len(g.heights):
-        return cheapest(g, f, p, ground)[::-1]
-    cap = max(f.heights[0], g.heights[0])
-    excess = np.empty((len(f.heights), len(g.heights)))
-    step = 1 + CACHE_ELEMENTS // len(g.heights)
-    while True:
-        left, right = ((np.minimum(bars.heights, cap) / cap) ** p for bars in (f, g))
-        for start in range(0, len(left), step):
-            block = separations(f.points[start : start + step], g.points, ground)
-            block /= cap
-            if p != 1:
-                block **= p
-            block -= left[start : start + step, None]
-            block -= right
-            np.minimum(block, 0, out=excess[start : start + step])
-        rows, columns = _assign(excess)
-        chosen = excess[rows, columns]
-        total = left.sum() + right.sum() + chosen.sum()
-        if total < RESOLVED:
-            cap *= (2 * abs(total) + 1e-14 * len(right)) ** (1 / p)
-        if total >= RESOLVED or cap < np.finfo(float).tiny:
-            useful = chosen < 0
-            return rows[useful], columns[useful]
+    forward, pending = np.empty_like(f.heights, int), np.arange(len(f.heights))
+    cap = np.maximum(f.heights[:, :1], g.heights[:, :1])
+    while len(pending):
+        forward[pending], total = _capped(f.at(pending), g.at(pending), cap, p, ground)
+        cap = cap * (2 * np.abs(total[:, None]) + 1e-14 * forward.shape[1]) ** (1 / p)
+        blurred = (total < RESOLVED) & (cap[:, 0] > TINY)
+        pending, cap = pending[blurred], cap[blurred]
+    return forward
+
+
+def _capped(f: Bars, g: Bars, cap: np.ndarray, p: float, ground: float) -> tuple[np.ndarray, ...]:
+    """The partners, and the total in units of ``cap ** p``."""
+    left, right = ((np.minimum(bars.heights, cap) / cap) ** p for bars in (f, g))
+    excess, step = np.empty((*left.shape, right.shape[1])), 1 + CACHE_ELEMENTS // right.size
+    for start in range(0, left.shape[1], step):
+        part = slice(None), slice(start, start + step)
+        block = separations(f.at(*part), g, ground)
+        block *= 1 / cap[:, None]
+        if p != 1:
+            block **= p
+        block -= left[part][:, :, None]
+        block -= right[:, None]
+        np.minimum(block, 0, out=excess[part])
+    forward = np.full(left.shape, DIAGONAL)
+    counts = (np.count_nonzero(bars.heights, axis=1).tolist() for bars in (f, g))
+    for k, (n, m) in enumerate(zip(*counts, strict=True)):
+        rows, columns = _assign(excess[k, :n, :m])
+        forward[k][rows] = columns
+    chosen = np.take_along_axis(excess, forward[:, :, None], 2)[:, :, 0] * (forward != DIAGONAL)
+    return np.where(chosen < 0, forward, DIAGONAL), (left + chosen).sum(1) + right.sum(1)
 
 
 def _assign(excess: np.ndarray) -> Pairs:
     n, m = excess.shape
     if n * m < SPARSE_SIZE or np.count_nonzero(useful := excess < 0) > SPARSE_SHARE * n * m:
         return linear_sum_assignment(excess)
+    if n > m:
+        return _assign(np.ascontiguousarray(excess.T))[::-1]
     entries = np.flatnonzero(useful)
     starts = np.searchsorted(entries, m * np.arange(n + 1))
     # Each row gains a column of its own, for the diagonal. SciPy reads a 0 as no edge.
-    values = np.insert(excess.ravel()[entries], starts[1:], np.finfo(float).tiny)
+    values = np.insert(excess.ravel()[entries], starts[1:], TINY)
     columns = np.insert(entries % m, starts[1:], m + np.arange(n))
     layout = columns.astype(np.int32), (starts + np.arange(n + 1)).astype(np.int32)
     rows, columns = min_weight_full_bipartite_matching(csr_array((values, *layout), (n, m + n)))
@@ -99,8 +115,8 @@ class _Cover:
         bar = len(self.partners)
         if bar == self.known:
             self.known += 32
-            block = self.f.points[bar : self.known]
-            self.lengths[bar : self.known] = separations(block, self.g.points, self.ground)
+            rows = slice(bar, self.known)
+            self.lengths[rows] = separations(self.f.at(rows), self.g, self.ground)
         self.partners.append(DIAGONAL)
         # The longest free partner in reach is the one that shorter bars will miss least.
         free = self.lengths[bar] + self.taken <= radius
@@ -162,7 +178,7 @@ def narrowest(f: Bars, g: Bars, ground: float) -> Pairs:
     """A matching whose longest move is as short as can be."""
     radius = longest_move(f, g, ground)[0]
     needy = (f.heights > radius).astype(float)[:, None] + (g.heights > radius)
-    served = np.where(separations(f.points, g.points, ground) <= radius, -needy, 0)
+    served = np.where(separations(f, g, ground) <= radius, -needy, 0)
     rows, columns = linear_sum_assignment(served)
     useful = served[rows, columns] < 0
     return rows[useful], columns[useful]

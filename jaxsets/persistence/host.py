@@ -10,7 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from jaxsets.persistence.assignment import DIAGONAL, Bars, cheapest, longest_move, narrowest
+from jaxsets.persistence.assignment import (
+    CACHE_ELEMENTS,
+    DIAGONAL,
+    Bars,
+    cheapest,
+    longest_move,
+    narrowest,
+)
 from jaxsets.sets import PointSet
 
 #: Marks the bars whose moves do not set the bottleneck distance.
@@ -22,13 +29,14 @@ THREADED_PAIRS = 100**2
 _IN_PYTHON = threading.Lock()
 
 
-class _Diagram(NamedTuple):
-    """Bars in an order that equal diagrams share, and the rows that they came from."""
+class _Side(NamedTuple):
+    """Diagrams ranked as equal ones agree: finite bars by length, then essential ones by birth."""
 
     bars: Bars
-    finite: np.ndarray
+    rows: np.ndarray  #: the row that each rank came from
+    finite: np.ndarray  #: how many such bars each diagram has
     essential: np.ndarray
-    key: bytes
+    members: np.ndarray  #: the diagram in each pair of the tile
 
 
 def partners(
@@ -58,67 +66,88 @@ def _solve_tile(
     f: Array, g: Array, *, dtype: np.dtype, p: float, ground: float, complete: bool
 ) -> np.ndarray:
     sides = [np.ascontiguousarray(words).view(dtype) for words in (f, g)]
-    n, m = (side.shape[-1] // 2 for side in sides)
     batch = np.broadcast_shapes(*(side.shape[:-1] for side in sides))
-    only_longest = p == np.inf and not complete
-    result = np.full((*batch, n + m), DIAGONAL, np.int32)
-    solved: dict[tuple[bytes, bytes], tuple[np.ndarray, np.ndarray]] = {}
-    busy = n * m < THREADED_PAIRS or only_longest
-    with _IN_PYTHON if busy else contextlib.nullcontext(), np.errstate(all="ignore"):
-        lefts, rights = (_prepare_all(side, batch, ground) for side in sides)
-        for a, b, row in zip(lefts, rights, result.reshape(-1, n + m), strict=True):
-            forward, backward = row[:n], row[n:]
-            if len(a.essential) and (count := min(len(a.essential), len(b.essential))):
-                _link(forward, backward, a.essential[:count], b.essential[:count])
-            if not len(a.finite) or not len(b.finite):
-                continue
-            if a.key == b.key:
-                _link(forward, backward, a.finite, b.finite)
-                continue
-            # A tile on a matrix's diagonal holds each pair twice.
-            if (b.key, a.key) in solved:
-                j, i = solved[b.key, a.key]
-            elif (a.key, b.key) in solved:
-                i, j = solved[a.key, b.key]
-            else:
-                i, j = solved[a.key, b.key] = _solve(a.bars, b.bars, p, ground, only_longest)
-            if only_longest:
-                forward[a.finite], backward[b.finite] = IGNORED, IGNORED
-                if i == DIAGONAL:
-                    backward[b.finite[j]] = DIAGONAL
-                else:
-                    forward[a.finite[i]] = DIAGONAL if j == DIAGONAL else b.finite[j]
-            else:
-                _link(forward, backward, a.finite[i], b.finite[j])
-    return result
+    in_python = p == np.inf or sides[0].shape[-1] * sides[1].shape[-1] < 4 * THREADED_PAIRS
+    with _IN_PYTHON if in_python else contextlib.nullcontext(), np.errstate(all="ignore"):
+        a, b = (_sorted(side, batch, ground) for side in sides)
+        forward, backward = _distinct_pairs(a, b, p, ground, complete)
+    both = np.concatenate([_in_rows(forward, a, b), _in_rows(backward, b, a)], 1)
+    return both.reshape(*batch, both.shape[1])
 
 
-def _solve(f: Bars, g: Bars, p: float, ground: float, only_longest: bool) -> tuple:
-    if only_longest:
-        return longest_move(f, g, ground)[1:]
-    return narrowest(f, g, ground) if p == np.inf else cheapest(f, g, p, ground)
-
-
-def _link(forward: np.ndarray, backward: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
-    forward[rows], backward[columns] = columns, rows
-
-
-def _prepare_all(flat: np.ndarray, batch: tuple[int, ...], ground: float) -> list[_Diagram]:
-    """One entry for each pair of the batch, though each diagram is prepared only once."""
+def _sorted(flat: np.ndarray, batch: tuple[int, ...], ground: float) -> _Side:
     # Adding 0 turns -0 into 0, so that equal diagrams have equal bytes.
-    stack = flat.reshape(-1, flat.shape[-1] // 2, 2).astype(float) + 0.0
-    diagrams = [_prepare(points, ground) for points in stack]
-    index = np.broadcast_to(np.arange(len(stack)).reshape(flat.shape[:-1]), batch)
-    return [diagrams[i] for i in index.ravel().tolist()]
-
-
-def _prepare(points: np.ndarray, ground: float) -> _Diagram:
-    births, deaths = points.T
+    births, deaths = flat.reshape(-1, flat.shape[-1] // 2, 2).transpose(2, 0, 1).astype(float) + 0.0
     heights = (deaths / 2 - births / 2) * 2 ** (1 / ground)
     # Padding lies on the diagonal and a refused diagram is NaN, so both drop out here.
-    live = (heights > 0).nonzero()[0]
-    rows = live[np.lexsort((deaths[live], births[live], -heights[live]))]
-    count = np.count_nonzero(deaths == np.inf)
-    finite = rows[count:]
-    bars = Bars(points[finite], heights[finite])
-    return _Diagram(bars, finite, rows[:count], bars.points.tobytes())
+    essential = deaths == np.inf
+    finite = (heights > 0) & ~essential
+    rows = np.lexsort((deaths, births, np.where(finite, -heights, ~essential)))
+    columns = (np.where(finite, values, 0) for values in (births, deaths, heights))
+    bars = Bars(*(np.take_along_axis(values, rows, 1) for values in columns))
+    members = np.broadcast_to(np.arange(len(rows)).reshape(flat.shape[:-1]), batch).ravel()
+    return _Side(bars, rows, finite.sum(1), essential.sum(1), members)
+
+
+def _distinct_pairs(
+    a: _Side, b: _Side, p: float, ground: float, complete: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The finite bars' partners by rank. A pair that recurs, either way round, is solved once."""
+    counts, seen = np.concatenate([a.finite, b.finite]), dict[bytes, int]()
+    pool = np.zeros((3, len(counts), max(a.rows.shape[1], b.rows.shape[1])))
+    pool[:, : len(a.rows), : a.rows.shape[1]] = a.bars
+    pool[:, len(a.rows) :, : b.rows.shape[1]] = b.bars
+    names = np.array([seen.setdefault(pool[:2, i].tobytes(), i) for i in range(len(counts))], int)
+    left, right = names[a.members], names[len(a.rows) + b.members]
+    codes = np.minimum(left, right) * len(counts) + np.maximum(left, right)
+    codes, which = np.unique(codes, return_inverse=True)
+    first, second = np.divmod(codes, len(counts))
+
+    ranks = np.full((len(codes), 2, pool.shape[2]), DIAGONAL, np.int32)
+    equal, index = first == second, np.arange(pool.shape[2])
+    ranks[equal] = np.where(index < counts[first[equal], None, None], index, DIAGONAL)
+    todo = np.flatnonzero(~equal & (counts[first] > 0) & (counts[second] > 0))
+    if p == np.inf:
+        for k in todo.tolist():
+            f, g = (Bars(*pool[:, i, : counts[i]]) for i in (first[k], second[k]))
+            _bottleneck(f, g, ground, complete, ranks[k])
+    else:
+        step = 1 + CACHE_ELEMENTS // max(counts.max(initial=0), 1) ** 2
+        for start in range(0, len(todo), step):
+            some = todo[start : start + step]
+            f, g = (Bars(*pool[:, i, : counts[i].max()]) for i in (first[some], second[some]))
+            forward = cheapest(f, g, p, ground)
+            pairs, rows = np.nonzero(forward != DIAGONAL)
+            columns = forward[pairs, rows]
+            ranks[some[pairs], 0, rows], ranks[some[pairs], 1, columns] = columns, rows
+    turned = (left > right).astype(int)
+    return ranks[which, turned, : a.rows.shape[1]], ranks[which, 1 - turned, : b.rows.shape[1]]
+
+
+def _bottleneck(f: Bars, g: Bars, ground: float, complete: bool, ranks: np.ndarray) -> None:
+    """Write the partners of both diagrams into ``ranks``."""
+    if complete:
+        rows, columns = narrowest(f, g, ground)
+        ranks[0, rows], ranks[1, columns] = columns, rows
+        return
+    _, row, column = longest_move(f, g, ground)
+    ranks[0, : len(f.heights)] = ranks[1, : len(g.heights)] = IGNORED
+    if row != DIAGONAL:
+        ranks[0, row] = column
+    if column != DIAGONAL:
+        ranks[1, column] = row
+
+
+def _in_rows(ranks: np.ndarray, own: _Side, other: _Side) -> np.ndarray:
+    """From ranks to the diagrams' own rows, with the essential bars matched in order of birth."""
+    mine, theirs = own.members[:, None], other.members[:, None]
+    if own.essential.any():
+        places = np.arange(ranks.shape[1]) - own.finite[mine]
+        matched = (places >= 0) & (
+            places < np.minimum(own.essential[mine], other.essential[theirs])
+        )
+        ranks = np.where(matched, other.finite[theirs] + places, ranks)
+    result = np.empty(ranks.shape, np.int32)
+    rows = np.where(ranks < 0, ranks, other.rows[theirs, np.maximum(ranks, 0)])
+    np.put_along_axis(result, own.rows[own.members], rows, 1)
+    return result

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+
+from jaxsets.persistence import bottleneck, landscape, landscape_distance, landscape_product
+from tests.persistence import references
+from tests.persistence.references import lifetimes, random_bars, tied_bars
+
+TIMES = np.linspace(-2, 4, 49)
+
+
+@pytest.mark.parametrize("levels", [3, 20])
+@given(f=tied_bars)
+def test_levels_are_the_ranked_tents(levels, f):
+    assert (landscape(f, TIMES, levels) == references.landscape(f, TIMES, levels)).all()
+
+
+@given(f=tied_bars, g=tied_bars)
+def test_the_product_is_exact(f, g):
+    assert float(landscape_product(f, g)) == pytest.approx(references.landscape_product(f, g), 1e-6)
+
+
+@pytest.mark.parametrize("p", [2, 3, np.inf])
+@given(f=tied_bars, g=tied_bars)
+def test_the_distance_is_exact(p, f, g):
+    expected = references.landscape_distance(f, g, p)
+    assert float(landscape_distance(f, g, p)) == pytest.approx(expected, 1e-6)
+
+
+@pytest.mark.parametrize("p", [2, 3, np.inf])
+def test_float32_keeps_its_digits_on_short_long_and_distant_bars(rng, p):
+    for _ in range(5):
+        for f, g in [
+            [random_bars(rng, 8, 1e-4) for _ in range(2)],
+            [np.r_[random_bars(rng, 7), [[rng.random(), 1e5]]] for _ in range(2)],
+            [np.round(64 * random_bars(rng, 8)) / 4 + 2**20 for _ in range(2)],
+            [1e-15 * random_bars(rng, 8) for _ in range(2)],
+        ]:
+            f, g = f.astype("float32"), g.astype("float32")
+            expected = references.landscape_distance(f.astype(float), g.astype(float), p)
+            np.testing.assert_allclose(landscape_distance(f, g, p), expected, rtol=1e-5)
+
+
+@given(f=tied_bars, g=tied_bars)
+def test_the_supremum_distance_is_at_most_the_bottleneck(f, g):
+    assert landscape_distance(f, g, np.inf) <= bottleneck(f, g)
+
+
+@pytest.mark.parametrize("q", [2, 3])
+@given(f=tied_bars, g=tied_bars)
+def test_the_distance_is_at_most_a_matching_weighted_by_persistence(q, f, g):
+    lengths = references.move_lengths(f, g)
+    spans = np.r_[lifetimes(f), np.zeros(len(g))][:, None]
+    bound = references.least_sum(spans * lengths**q + 2 / (q + 1) * lengths ** (q + 1))
+    assert landscape_distance(f, g, q) ** q <= bound * (1 + 1e-5)
+
+
+def test_the_distance_agrees_with_persim(rng):
+    landscapes = pytest.importorskip("persim.landscapes")
+    f = random_bars(rng, 8)
+    theirs = landscapes.PersLandscapeExact(dgms=[f], hom_deg=0)
+    np.testing.assert_allclose(landscape_distance(f, [], 2), theirs.p_norm(2), rtol=1e-5)
