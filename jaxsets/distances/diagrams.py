@@ -9,10 +9,10 @@ from jaxtyping import Array, Float
 from jaxsets.kernels.diagrams import FisherEmbedding
 from jaxsets.pairwise import Distance
 from jaxsets.parameters import Parameter, as_leaf, positive, static
-from jaxsets.persistence.arguments import check_count, check_order
+from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
-from jaxsets.persistence.sliced import Slices, check_directions, sliced_distance, slices
+from jaxsets.persistence.sliced import Slices, sliced_distance, slices
 from jaxsets.persistence.transport import optimal_matching
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
@@ -32,6 +32,7 @@ class DiagramDistance(Distance):
 
     domain = WHOLE_DIAGRAM
     power = 1
+    threaded = True
     alternative = "Laplace(DiagramSlicedWasserstein()) or RBF(Induced(ScaleSpace()))"
 
 
@@ -53,8 +54,7 @@ class DiagramWasserstein(ExactMatching):
     ground: float = static(math.inf)
 
     def validate(self) -> None:
-        check_order("p", self.p)
-        check_order("ground", self.ground)
+        check_arguments(p=self.p, ground=self.ground)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return optimal_matching(a, b, self.p, self.ground).distance
@@ -70,7 +70,7 @@ class Bottleneck(ExactMatching):
     ground: float = static(math.inf)
 
     def validate(self) -> None:
-        check_order("ground", self.ground)
+        check_arguments(ground=self.ground)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return optimal_matching(a, b, math.inf, self.ground).distance
@@ -89,9 +89,7 @@ class EntropicDiagramWasserstein(DiagramDistance):
     steps: int = static(200)
 
     def validate(self) -> None:
-        check_order("p", self.p, finite=True)
-        check_order("ground", self.ground)
-        check_count("steps", self.steps)
+        check_finite_order(p=self.p, ground=self.ground, steps=self.steps)
 
     def cost(self, n: int, m: int) -> int:
         return 4 * (n + m) ** 2
@@ -116,7 +114,7 @@ class DiagramSlicedWasserstein(DiagramDistance):
         super().__post_init__()
 
     def validate(self) -> None:
-        check_directions(self.directions)
+        check_arguments(directions=self.directions)
 
     def cost(self, n: int, m: int) -> int:
         count = len(self.directions) if hasattr(self.directions, "__len__") else self.directions
@@ -140,7 +138,7 @@ class LandscapeDistance(DiagramDistance):
     alternative = "RBF(LandscapeDistance(p=2))"
 
     def validate(self) -> None:
-        check_order("p", self.p)
+        check_arguments(p=self.p)
 
     @property
     def hilbertian(self) -> bool:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from jaxsets.numerics import known
 from jaxsets.pairwise import Kernel, Pairwise
 from jaxsets.parameters import Parameter, positive, static
-from jaxsets.persistence.arguments import check_count
+from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.curves import top_tents
 from jaxsets.persistence.diffusion import weighted
 from jaxsets.persistence.gaussians import gaussian_bumps, gaussian_product
@@ -40,13 +40,13 @@ class Landscape(Kernel):
     start: float | None = static(None)
     stop: float | None = static(None)
     domain = WHOLE_DIAGRAM
+    threaded = True
 
     def validate(self) -> None:
         if self.resolution is None and (self.levels, self.start, self.stop) != (None,) * 3:
             raise ValueError("levels, start and stop describe a grid, so they need a resolution.")
-        for name in ("resolution", "levels"):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name))
+        counts = {"resolution": self.resolution, "levels": self.levels}
+        check_arguments(**{name: count for name, count in counts.items() if count is not None})
         ends = [end for end in (self.start, self.stop) if end is not None]
         if not (np.isfinite(ends).all() and (np.diff(ends) > 0).all()):
             raise ValueError(f"start and stop must be finite and in order, not {ends}.")
@@ -117,6 +117,7 @@ class FisherEmbedding(Pairwise):
 
     bandwidth: Parameter = positive()
     domain = DIAGRAM
+    threaded = True
 
     def choose(self, sets: PointSet) -> Self:
         return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)

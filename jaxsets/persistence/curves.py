@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.numerics import poison, safe_divide
-from jaxsets.persistence.arguments import as_axis, check_count
+from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.diffusion import lifetimes
 from jaxsets.persistence.networks import ordered, sort_columns
 from jaxsets.primitives.calls import set_function
@@ -42,7 +42,7 @@ def top_tents(f: PointSet, t: Float[Array, "t"], levels: int) -> Float[Array, "l
     return jnp.stack(jax.lax.scan(insert, [jnp.zeros_like(t)] * levels, blocks)[0])
 
 
-@set_function(WHOLE_DIAGRAM, sets=1, static=("levels",))
+@set_function(WHOLE_DIAGRAM, sets=1, static=("levels",), check=check_arguments)
 def landscape(f: PointSet, t: Float[ArrayLike, "t"], levels: int) -> Float[Array, "levels t"]:
     r"""The first levels of the persistence landscape (Bubenik) at the times ``t``.
 
@@ -51,12 +51,11 @@ def landscape(f: PointSet, t: Float[ArrayLike, "t"], levels: int) -> Float[Array
     >>> landscape([[0, 4], [1, 3]], t=[1, 2], levels=3).tolist()
     [[1.0, 2.0], [0.0, 1.0], [0.0, 0.0]]
     """
-    check_count("levels", levels)
-    t = as_axis("t", t)
+    t = jnp.asarray(t)
     return poison(top_tents(f, t, int(levels)), jnp.isnan(t + f.weights[0]))
 
 
-@set_function(DIAGRAM, sets=1)
+@set_function(DIAGRAM, sets=1, check=check_arguments)
 def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> Float[Array, "t"]:
     r"""The mean of the tents, weighted by a power of their lifetimes. An empty diagram gives 0.
 
@@ -66,7 +65,7 @@ def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> 
     >>> [round(value, 4) for value in silhouette([[0, 6], [2, 4]], t=[1, 3]).tolist()]
     [0.75, 2.5]
     """
-    t, spans = as_axis("t", t), lifetimes(f)
+    t, spans = jnp.asarray(t), lifetimes(f)
     # A softmax of the logarithms, so that no power overflows.
     logs = jnp.where(spans > 0, power * jnp.log(jnp.where(spans > 0, spans, 1)), -jnp.inf)
     logs = jnp.where((spans == 0) & (power == 0), 0, logs)
@@ -75,17 +74,17 @@ def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> 
     values = field(
         lambda bar, at: tent(bar, at[0]), PointSet.unchecked(f.points, shares), t[:, None]
     )
-    return poison(values, jnp.isnan(t))
+    return poison(values, jnp.isnan(t) | ~(jnp.asarray(power) >= 0))
 
 
-@set_function(DIAGRAM, sets=1)
+@set_function(DIAGRAM, sets=1, check=check_arguments)
 def betti_curve(f: PointSet, t: Float[ArrayLike, "t"]) -> Float[Array, "t"]:
     """The number of bars with ``birth <= t < death``, each counted with its mass.
 
     >>> betti_curve([[0, 2], [1, 3]], t=[0, 1, 2, 3]).tolist()
     [1.0, 2.0, 1.0, 0.0]
     """
-    t = as_axis("t", t)
+    t = jnp.asarray(t)
 
     def alive(bar: Array, at: Array) -> Array:
         return ((bar[0] <= at[0]) & (at[0] < bar[1])).astype(f.dtype)

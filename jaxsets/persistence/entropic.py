@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, ScalarLike
 
 from jaxsets.numerics import poison, safe_divide, safe_power
-from jaxsets.persistence.arguments import check_count, check_order
+from jaxsets.persistence.arguments import check_finite_order
 from jaxsets.persistence.transport import height, norm
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
@@ -56,9 +56,6 @@ def entropic_distance(
     f: PointSet, g: PointSet, p: float, ground: float, epsilon: Array, steps: int
 ) -> Float[Array, ""]:
     """`entropic_wasserstein` for diagrams that are checked already."""
-    check_order("p", p, finite=True)
-    check_order("ground", ground)
-    check_count("steps", steps)
     p, ground = float(p), float(ground)
     heights = jnp.concatenate([height(f, ground), height(g, ground)])
     unit = safe_divide(heights.sum(), (heights > 0).sum().astype(f.dtype))
@@ -69,7 +66,9 @@ def entropic_distance(
     return poison(unit * safe_power(power, 1 / p), jnp.isnan(epsilon))
 
 
-@set_function(WHOLE_DIAGRAM, positive=("epsilon",), static=("p", "ground", "steps"))
+@set_function(
+    WHOLE_DIAGRAM, positive=("epsilon",), static=("p", "ground", "steps"), check=check_finite_order
+)
 def entropic_wasserstein(
     f: PointSet,
     g: PointSet,

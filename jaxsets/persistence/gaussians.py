@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.numerics import dot
-from jaxsets.persistence.arguments import as_axis
+from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.diffusion import Weight, weighted
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.grid import Bumps
@@ -44,7 +44,7 @@ def weighted_gaussian(
     return gaussian_product(weighted(f, weight), weighted(g, weight), jnp.asarray(bandwidth))
 
 
-@set_function(DIAGRAM, sets=1, positive=("bandwidth",), static=("weight",))
+@set_function(DIAGRAM, sets=1, positive=("bandwidth",), static=("weight",), check=check_arguments)
 def image(
     f: PointSet,
     births: Float[ArrayLike, "b"],
@@ -69,6 +69,6 @@ def image(
 
     # Without the barrier XLA prepares each bar again for every node.
     starts, ends, masses = jax.lax.optimization_barrier((*f.points.T, f.weights))
-    across = density(starts, as_axis("births", births), widths[0])
-    up = density(ends - starts, as_axis("lifetimes", lifetimes), widths[1])
+    across = density(starts, jnp.asarray(births), widths[0])
+    up = density(ends - starts, jnp.asarray(lifetimes), widths[1])
     return dot(masses * across, up.T)

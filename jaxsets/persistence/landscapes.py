@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.numerics import poison, safe_divide, safe_power
-from jaxsets.persistence.arguments import check_order
+from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import ordered
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
@@ -203,7 +203,6 @@ def barcode_product(a: Barcode, b: Barcode) -> Float[Array, ""]:
 
 def barcode_distance(a: Barcode, b: Barcode, p: float) -> Float[Array, ""]:
     """The work for one pair in `landscape_distance`."""
-    check_order("p", p)
     p, zero = float(p), jnp.zeros((), a.births.dtype)
     largest, integral = _over_levels(partial(_distance, p=p), (zero, zero), a, b, either=True)
     distance = largest if p == math.inf else largest * safe_power(integral, 1 / p)
@@ -222,7 +221,7 @@ def landscape_product(f: PointSet, g: PointSet) -> Float[Array, ""]:
     return barcode_product(barcode(f), barcode(g))
 
 
-@set_function(WHOLE_DIAGRAM, static=("p",))
+@set_function(WHOLE_DIAGRAM, static=("p",), check=check_arguments)
 def landscape_distance(f: PointSet, g: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact L_p distance between two landscapes, for p from 1 to inf.
 

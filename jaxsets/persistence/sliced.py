@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.numerics import poison
-from jaxsets.persistence.arguments import check_count
+from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import merge_columns, sort_columns
 from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.directions import unit_vectors
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
 
@@ -24,21 +24,9 @@ class Slices(NamedTuple):
     gains: Float[Array, "directions"]  #: the projections of (1, 1)
 
 
-def check_directions(directions: Any) -> None:
-    """Refuse what is neither a count nor a list of vectors in the plane."""
-    if not np.ndim(directions):
-        check_count("directions", directions)
-    elif np.shape(directions)[1:] != (2,) or not len(directions):
-        raise ValueError(f"directions has shape {np.shape(directions)}, but must be [M, 2].")
-
-
 def slices(f: PointSet, directions: Any) -> Slices:
     """The work for one diagram."""
-    check_directions(directions)
-    if not np.ndim(directions):
-        angles = np.pi * (np.arange(directions) / directions - 0.5)
-        directions = np.stack([np.cos(angles), np.sin(angles)], 1)
-    directions = jnp.asarray(directions, f.dtype)
+    directions = unit_vectors(directions, 2, f.dtype)
     # Reversing a direction changes nothing, and then the midpoints have one order for all.
     lines = jnp.where(directions.sum(1, keepdims=True) < 0, -directions, directions)
     births, deaths = f.points.T
@@ -67,7 +55,7 @@ def sliced_distance(a: Slices, b: Slices) -> Float[Array, ""]:
     return poison(jnp.abs(gaps).sum(0).mean(), jnp.isnan(a.origin + b.origin))
 
 
-@set_function(WHOLE_DIAGRAM, static=("directions",))
+@set_function(WHOLE_DIAGRAM, static=("directions",), check=check_arguments)
 def sliced_wasserstein(
     f: PointSet, g: PointSet, directions: int | Float[ArrayLike, "M 2"] = 50
 ) -> Float[Array, ""]:
@@ -76,7 +64,7 @@ def sliced_wasserstein(
     .. math:: \frac1M \sum_\theta \big| \mathrm{sort}\,\theta^T (F \cup \Delta G)
               - \mathrm{sort}\,\theta^T (G \cup \Delta F) \big|_1
 
-    A count stands for the angles :math:`-\pi/2 + i\pi/M`. Vectors are used as they are given.
+    A count stands for the angles :math:`-\pi/2 + i\pi/M`. Vectors are scaled to length 1.
 
     >>> round(float(sliced_wasserstein([[0, 2]], [], directions=4)), 4)
     0.8536

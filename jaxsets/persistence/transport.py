@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsets.numerics import is_traced, on_cpu, poison, safe_divide, safe_power
-from jaxsets.persistence.arguments import check_order
+from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.assignment import DIAGONAL
 from jaxsets.persistence.host import partners
 from jaxsets.primitives.calls import set_function
@@ -45,8 +45,6 @@ def optimal_matching(
     f: PointSet, g: PointSet, p: float, ground: float, *, complete: bool = False
 ) -> Matching:
     """`matching` for diagrams that are checked already. See `partners` for ``complete``."""
-    check_order("p", p)
-    check_order("ground", ground)
     p, ground = float(p), float(ground)
     forward, backward = partners(f, g, p, ground, complete=complete)
     endless = [x.points[:, 1] == jnp.inf for x in (f, g)]
@@ -64,7 +62,7 @@ def optimal_matching(
     return Matching(poison(distance, jnp.isnan(f.weights[0] + g.weights[0])), forward, backward)
 
 
-@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"))
+@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments)
 def wasserstein(
     f: PointSet, g: PointSet, p: float = 1, ground: float = math.inf
 ) -> Float[Array, ""]:
@@ -80,7 +78,7 @@ def wasserstein(
     return optimal_matching(f, g, p, ground).distance
 
 
-@set_function(ESSENTIAL_DIAGRAM, static=("ground",))
+@set_function(ESSENTIAL_DIAGRAM, static=("ground",), check=check_arguments)
 def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Array, ""]:
     r"""The exact bottleneck distance, which is `wasserstein` at infinite p. It calls the host.
 
@@ -92,7 +90,7 @@ def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Arra
     return optimal_matching(f, g, math.inf, ground).distance
 
 
-@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"))
+@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments)
 def _padded_matching(f: PointSet, g: PointSet, p: float, ground: float) -> Matching:
     return optimal_matching(f, g, p, ground, complete=True)
 

@@ -42,7 +42,9 @@ def time_slope_and_laplacian(f, at, sigma):
 @given(f=tied_bars, at=st.tuples(st.floats(-2, 3), st.floats(-2, 3)), sigma=st.floats(0.05, 2))
 def test_heat_solves_the_heat_equation(f, at, sigma):
     with jax.enable_x64():
-        slope, laplacian = time_slope_and_laplacian(js.diagrams([f], size=8)[0], np.array(at), sigma)
+        slope, laplacian = time_slope_and_laplacian(
+            js.diagrams([f], size=8)[0], np.array(at), sigma
+        )
         assert float(slope) == pytest.approx(float(laplacian), rel=1e-9, abs=1e-12)
 
 
