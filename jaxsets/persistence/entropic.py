@@ -8,7 +8,8 @@ from jaxtyping import Array, Float, ScalarLike
 
 from jaxsets.numerics import poison, safe_divide, safe_power
 from jaxsets.persistence.arguments import check_finite_order
-from jaxsets.persistence.transport import height, norm
+from jaxsets.persistence.transport import height
+from jaxsets.persistence.norms import norm
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
@@ -63,7 +64,7 @@ def entropic_distance(
         _smoothed_cost(a, b, unit, p, ground, epsilon, steps) for a, b in ((f, g), (f, f), (g, g))
     )
     power = settle(across - (first + second) / 2, fingerprint(f), fingerprint(g))
-    return poison(unit * safe_power(power, 1 / p), jnp.isnan(epsilon))
+    return poison(unit * safe_power(power, 1 / p), jnp.isnan(epsilon + heights.sum()))
 
 
 @set_function(

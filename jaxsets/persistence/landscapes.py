@@ -18,6 +18,7 @@ from jaxtyping import Array, Float
 from jaxsets.numerics import poison, safe_divide, safe_power
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import ordered
+from jaxsets.persistence.norms import in_units
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
@@ -149,12 +150,12 @@ def _distance(pieces: Pieces, total: tuple[Array, Array], p: float) -> tuple[Arr
         return largest, integral
     unit = jax.lax.stop_gradient(largest)
     if p == 2:
-        start, end = safe_divide(start, unit), safe_divide(end, unit)
+        start, end = in_units(start, unit), in_units(end, unit)
         means = (start**2 + start * end + end**2) / 3
     else:
         ratio = safe_divide(jnp.where((start < 0) == (end < 0), low, -low), high)
-        means = safe_power(safe_divide(high, unit), p) * _mean_power(ratio, p)
-    return unit, integral * safe_divide(before, unit) ** p + (pieces.widths * means).sum()
+        means = safe_power(in_units(high, unit), p) * _mean_power(ratio, p)
+    return unit, integral * in_units(before, unit) ** p + (pieces.widths * means).sum()
 
 
 def _mean_power(ratio: Array, p: float) -> Array:

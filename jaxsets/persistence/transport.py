@@ -12,6 +12,7 @@ from jaxsets.numerics import is_traced, on_cpu, poison, safe_divide, safe_power
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.assignment import DIAGONAL
 from jaxsets.persistence.host import partners
+from jaxsets.persistence.norms import norm
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM
@@ -23,17 +24,6 @@ class Matching(NamedTuple):
     distance: Float[Array, "*batch"]
     forward: Int[Array, "*batch n"]  #: for each bar of f, its partner's row in g
     backward: Int[Array, "*batch m"]  #: for each bar of g, its partner's row in f
-
-
-def norm(sizes: Float[Array, "k ..."], p: float) -> Float[Array, "..."]:
-    """The p-norm of non-negative numbers along the first axis, with no power that overflows."""
-    if p == 1:
-        return sizes.sum(0)
-    largest = sizes.max(0)
-    if p == math.inf:
-        return largest
-    unit = jax.lax.stop_gradient(largest)
-    return unit * safe_power((safe_divide(sizes, unit) ** p).sum(0), 1 / p)
 
 
 def height(f: PointSet, ground: float) -> Float[Array, "n"]:

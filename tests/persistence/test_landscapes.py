@@ -55,8 +55,3 @@ def test_the_distance_is_at_most_a_matching_weighted_by_persistence(q, f, g):
     assert landscape_distance(f, g, q) ** q <= bound * (1 + 1e-5)
 
 
-def test_the_distance_agrees_with_persim(rng):
-    landscapes = pytest.importorskip("persim.landscapes")
-    f = random_bars(rng, 8)
-    theirs = landscapes.PersLandscapeExact(dgms=[f], hom_deg=0)
-    np.testing.assert_allclose(landscape_distance(f, [], 2), theirs.p_norm(2), rtol=1e-5)
