@@ -112,3 +112,9 @@ def exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
     total = a + b
     share = total - a
     return total, jax.lax.stop_gradient((a - (total - share)) + (b - share))
+
+
+def symmetrized(matrix: Array) -> Array:
+    """A matrix that is symmetric up to rounding, made exactly so."""
+    # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
+    return matrix / 2 + matrix.T / 2

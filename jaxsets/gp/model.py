@@ -15,7 +15,7 @@ from jaxsets.matrix.buckets import Buckets, extents, partition
 from jaxsets.matrix.interface import cropped, rounded
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.routes import Route
-from jaxsets.numerics import cast, dot, is_traced, namespace, safe_sqrt, vanish
+from jaxsets.numerics import cast, dot, is_traced, namespace, safe_sqrt, symmetrized, vanish
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet, Sets, as_sets
@@ -160,4 +160,4 @@ def _covariance(model: Model, prior: Array, batch: PointSet, buckets: Buckets) -
     whitened = solve_triangular(model.factor, model.correlate(batch, buckets)[0].T, lower=True)
     values = prior.astype(whitened.dtype) - dot(whitened.T, whitened)
     values = vanish(values, jnp.eye(len(values), dtype=bool) & (values < 0))
-    return model.scale**2 * (values + values.T) / 2
+    return model.scale**2 * symmetrized(values)

@@ -1,5 +1,6 @@
 """Follow a plan. Sets outside the kernel's domain spoil their own rows and no others."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,8 +9,9 @@ from jaxtyping import Array, Bool, Float
 
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.planning import Plan
+from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import cast, poison
+from jaxsets.numerics import cast, poison, symmetrized
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import out_of_range
 from jaxsets.sets import PointSet
@@ -33,7 +35,8 @@ def embed(
 def cross(route: Route, node: Pairwise, a: Embedded, b: Embedded | None) -> Float[Array, "a b"]:
     """The matrix of two embedded batches, or the exactly symmetric one of ``a``."""
     values = route.cross(node, a.parts, None if b is None else b.parts)
-    return _finish(node, values, a.taint, None if b is None else b.taint)
+    symmetrize = b is None and not isinstance(route, Projected)
+    return _finish(node, values, a.taint, (b or a).taint, symmetrize)
 
 
 def diagonal(route: Route, node: Pairwise, a: Embedded) -> Float[Array, "a"]:
@@ -55,10 +58,7 @@ def _admit(node: Pairwise, sets: PointSet, buckets: Buckets) -> tuple[PointSet, 
     return sets, poison(jnp.zeros(len(sets), sets.dtype), bad | lost | out_of_range(node))
 
 
-@jax.jit
-def _finish(node: Pairwise, values: Array, rows: Array, columns: Array | None) -> Array:
+@partial(jax.jit, static_argnums=4)
+def _finish(node: Pairwise, values: Array, rows: Array, columns: Array, symmetrize: bool) -> Array:
     values = values.astype(rows.dtype)
-    if columns is None:
-        # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
-        values, columns = values / 2 + values.T / 2, rows
-    return node.finish(values) + (rows[:, None] + columns)
+    return node.finish(symmetrized(values) if symmetrize else values) + (rows[:, None] + columns)

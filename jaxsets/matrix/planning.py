@@ -14,7 +14,8 @@ from jaxsets.matrix.switched import Switched
 from jaxsets.matrix.tiled import Tiled
 from jaxsets.numerics import cast, is_traced, known
 from jaxsets.pairwise import Derived, Distance, Pairwise
-from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid, floating_shape
+from jaxsets.primitives.floating import suitable_patch, usual_patch
+from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
 from jaxsets.sets import PointSet
 
 # Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
@@ -25,7 +26,8 @@ SAMPLE_TERM = 0.03
 NEGLIGIBLE = 2e5
 # The features may take as much memory as this many numbers, or as half the result.
 FEATURE_BUDGET = 2**26
-SMALLEST_FLOATING_GRID = 1024
+# Under a trace, even a patch of the grid that is skipped costs a little.
+MAX_PATCHES = 48
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
 FIT_ROOM = 1.5
 
@@ -108,17 +110,18 @@ class _Planner(NamedTuple):
         if bumps[0] is None or bumps[0].width.shape[-1] > MAX_DIMENSION:
             return None
         concrete = None if values is None else known(bumps)
-        if concrete is None:
-            shapes = _ladder_of_shapes(bumps[0], limit)
-        elif self.purpose == "similar":
-            shapes = tuple(s for s in [floating_shape(concrete)] if math.prod(s) <= limit)
-        else:
+        if concrete is not None and self.purpose != "similar":
             before = getattr(previous, "basis", None)
             shape = before.shape if isinstance(before, Grid) else ()
             room, further = FIT_ROOM if self.purpose == "fit" else 1, self.purpose == "further"
+            limit = min(limit, self._memory_limit())
             grid = fitted_grid(concrete, limit, shape, room=room, open_to_others=further)
             return None if grid is None else Projected(grid)
-        return Switched(self._direct(node, grids=False), shapes) if shapes else None
+        shape = usual_patch(bumps[0]) if concrete is None else suitable_patch(concrete)
+        if math.prod(shape) > min(limit, self._memory_limit()):
+            return None
+        patches = min(int(limit / math.prod(shape)), MAX_PATCHES)
+        return Switched(self._direct(node, grids=False), shape, patches)
 
     def _memory_limit(self) -> int:
         counts = [len(size) for size in self.sizes]
@@ -131,7 +134,7 @@ class _Planner(NamedTuple):
         per_node = PRODUCT_TERM * len(self.sizes[0]) * len(self.sizes[-1]) + SAMPLE_TERM * sum(
             points
         )
-        return 0 if direct < NEGLIGIBLE else min(direct / per_node, self._memory_limit())
+        return 0 if direct < NEGLIGIBLE else direct / per_node
 
 
 @jax.jit
@@ -145,16 +148,3 @@ def digest_batch(node: Pairwise, sets: PointSet, buckets: Buckets) -> Any:
 def _bumps(node: Pairwise, batches: list[PointSet]) -> list[Bumps | None]:
     node = cast(node, batches[0].dtype)
     return [jax.vmap(lambda x: node.bumps(x.cleared()))(sets) for sets in batches]
-
-
-def _ladder_of_shapes(bumps: Bumps, limit: float) -> tuple[tuple[int, ...], ...]:
-    """Grids from small to ``limit`` nodes, for bumps of which only the shapes are known."""
-    dimension = bumps.width.shape[-1]
-    smallest = (SMALLEST_FLOATING_GRID * bumps.width.dtype.itemsize / 4) ** (dimension / 2)
-    if limit < smallest:
-        return ()
-    rungs = min(3, 1 + int(math.log(limit / smallest, 3)))
-    sides = np.geomspace(limit, smallest, rungs)[::-1] ** (1 / dimension)
-    # Diagrams spread further along the diagonal than across it.
-    stretch = (1.5, 1 / 1.5) if bumps.mirrored else (1,) * dimension
-    return tuple(tuple(round(side * factor) for factor in stretch) for side in sides)

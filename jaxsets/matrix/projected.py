@@ -9,11 +9,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import dot, vanish
+from jaxsets.numerics import dot, on_cpu, symmetrized, vanish
 from jaxsets.pairwise import Distance, Pairwise
 from jaxsets.primitives.grid import Grid
 from jaxsets.primitives.sums import squared_distances
 from jaxsets.sets import PointSet
+
+ROWS_PER_BLOCK = 240
+MAX_BLOCKS = 4
 
 
 class Projection(NamedTuple):
@@ -46,16 +49,19 @@ class Projected(Route):
     def cross(self, node: Pairwise, a: Projection, b: Projection | None) -> Float[Array, "a b"]:
         other = a if b is None else b
         if not isinstance(node, Distance):
-            values = dot(a.many, other.many.T)
-            return values if a.few is None else values + dot(a.few, other.few.T)  # type: ignore
+            left, right = (jnp.hstack([x.many] if x.few is None else x[:2]) for x in (a, other))
+            return _own_products(left) if b is None else dot(left, right.T)
         # What all sets share would cancel and take digits along. This centre makes no feature
         # larger, so a small set keeps its accuracy beside large ones.
         spread = jax.lax.stop_gradient(other.many)
         centre = jnp.clip(0, spread.min(0), spread.max(0))
         left, right = a.many - centre, other.many - centre
+        products = _own_products(left) if b is None else dot(left, right.T)
         norms = (left**2).sum(1) + (0 if a.rest is None else a.rest)
-        values = norms[:, None] + (right**2).sum(1) - 2 * dot(left, right.T)
-        return values if a.few is None else values + squared_distances(a.few, other.few)  # type: ignore
+        values = norms[:, None] + (right**2).sum(1) - 2 * products
+        if a.few is None or other.few is None:
+            return values
+        return values + squared_distances(a.few, other.few)
 
     @jax.jit
     def diagonal(self, node: Pairwise, a: Projection) -> Float[Array, "a"]:
@@ -83,3 +89,21 @@ class Projected(Route):
             return embedding_cost(n) if self.basis is None else 64 * n
         *leading, last = self.basis.shape
         return n * (math.prod(leading) + last) + math.prod(leading) * last
+
+
+@jax.custom_jvp
+def _own_products(features: Float[Array, "n f"]) -> Float[Array, "n n"]:
+    """``features @ features.T`` from one triangle of blocks, and exactly symmetric."""
+    count = len(features) // ROWS_PER_BLOCK if on_cpu() else 1
+    strips = jnp.array_split(features, min(max(count, 1), MAX_BLOCKS))
+    blocks: list[list[Array]] = []
+    for i, strip in enumerate(strips):
+        own, *later = (dot(strip, other.T) for other in strips[i:])
+        blocks.append([*(row[i].T for row in blocks), symmetrized(own), *later])
+    return jnp.block(blocks)
+
+
+@_own_products.defjvp
+def _own_products_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    half = dot(tangents[0], primals[0].T)
+    return _own_products(*primals), half + half.T

@@ -1,24 +1,25 @@
-"""The route for Gaussian sums whose extent a trace hides: grids of fixed shapes, chosen in XLA."""
+"""The route for Gaussian sums whose extent a trace hides: XLA decides between grid and sum."""
 
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import static
-from jaxsets.primitives.grid import floating_grid
+from jaxsets.primitives.floating import FloatingGrid
 
 
 class Switched(Route):
-    """The first of some ever larger grids that covers the sets, and else the direct route."""
+    """A sum over as many patches of a grid as the sets need; past ``patches``, the direct route."""
 
     direct: Route
-    shapes: tuple[tuple[int, ...], ...] = static()
+    shape: tuple[int, ...] = static()
+    patches: int = static()
 
     def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Batch:
         return batch
@@ -26,12 +27,24 @@ class Switched(Route):
     @jax.jit
     def cross(self, node: Pairwise, a: Batch, b: Batch | None) -> Float[Array, "a b"]:
         bumps = [jax.vmap(node.bumps)(batch.sets) for batch in (a, b) if batch is not None]
-        grids, covered = zip(*(floating_grid(bumps, shape) for shape in self.shapes), strict=True)
-        choice = _for_whole_batch(jnp.argmax(jnp.stack([*covered, True])))
-        routes = [*map(Projected, grids), self.direct]
+        grid = FloatingGrid.around(bumps, self.shape)
+        needed = grid.counts.prod()
+        needed = _for_whole_batch(jnp.where(needed <= self.patches, needed, jnp.inf))
+
         # Unless it is checkpointed, a branch's residuals are stored even when it is not taken.
-        branches = [jax.checkpoint(partial(_follow, route), prevent_cse=False) for route in routes]
-        return jax.lax.switch(choice, branches, node, a, b)
+        @partial(jax.checkpoint, prevent_cse=False)
+        def add_patch(total: Array, index: Array) -> tuple[Array, None]:
+            def add(total: Array) -> Array:
+                return total + _follow(Projected(grid.patch(index)), node, a, b)
+
+            return jax.lax.cond(index < needed, add, lambda total: total, total), None
+
+        def by_patches() -> Array:
+            zeros = jnp.zeros((len(a.sets), len((b or a).sets)), a.sets.dtype)
+            return jax.lax.scan(add_patch, zeros, jnp.arange(self.patches, dtype=a.sets.dtype))[0]
+
+        directly = partial(_follow, self.direct, node, a, b)
+        return jax.lax.cond(needed <= self.patches, by_patches, directly)
 
     def diagonal(self, node: Pairwise, a: Batch) -> Float[Array, "a"]:
         return self.direct.diagonal(node, self.direct.embed(node, a, False))
@@ -43,9 +56,9 @@ def _follow(route: Route, node: Pairwise, a: Batch, b: Batch | None) -> Array:
 
 
 @jax.custom_batching.custom_vmap
-def _for_whole_batch(choice: Int[Array, ""]) -> Int[Array, ""]:
-    """Under ``vmap``, the one choice that serves all: a batched switch would run every branch."""
-    return choice
+def _for_whole_batch(needed: Array) -> Array:
+    """Under ``vmap``, the most that any needs: a batched ``cond`` would run both branches."""
+    return needed
 
 
-_for_whole_batch.def_vmap(lambda _size, _batched, choices: (_for_whole_batch(choices.max()), False))
+_for_whole_batch.def_vmap(lambda _size, _batched, needed: (_for_whole_batch(needed.max()), False))

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.numerics import exact_sum, safe_sqrt
 from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.derivatives import forward_in_scalars
 from jaxsets.primitives.grid import Bumps
 from jaxsets.primitives.sums import field, pair_sum, squared_distance
 from jaxsets.sets import PointSet
@@ -42,7 +44,11 @@ def mirrored_gaussian(p: Array, q: Array, rate: Array) -> Array:
 def heat_product(f: PointSet, g: PointSet, sigma: Array) -> Float[Array, ""]:
     """`scale_space` for diagrams that are checked and weighted already."""
     rate = 1 / (8 * sigma)
-    return pair_sum(lambda p, q: mirrored_gaussian(p, q, rate), f, g) * rate / jnp.pi
+    return forward_in_scalars(_mirrored_sum, [rate], (f, g)) * rate / jnp.pi
+
+
+def _mirrored_sum(rates: list[Array], diagrams: tuple[PointSet, PointSet]) -> Array:
+    return pair_sum(lambda p, q: mirrored_gaussian(p, q, rates[0]), *diagrams)
 
 
 def heat_bumps(f: PointSet, sigma: Array) -> Bumps:
@@ -50,8 +56,8 @@ def heat_bumps(f: PointSet, sigma: Array) -> Bumps:
     births, deaths = f.points.T
     along, across = exact_sum(deaths, births), exact_sum(deaths, -births)
     centres, residuals = (jnp.stack(pair, -1) for pair in zip(along, across, strict=True))
-    weights = f.weights / jnp.sqrt(8 * jnp.pi * sigma)
-    return Bumps(centres, residuals, weights, jnp.full(2, jnp.sqrt(8 * sigma)), mirrored=True)
+    width, height = jnp.full(2, jnp.sqrt(8 * sigma)), jax.lax.rsqrt(8 * jnp.pi * sigma)
+    return Bumps(centres, residuals, f.weights, width, height, mirrored=True)
 
 
 @set_function(DIAGRAM, sets=1, positive=("sigma",), static=("weight",))

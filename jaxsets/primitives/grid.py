@@ -7,15 +7,17 @@ whose inner products are the kernel.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.numerics import dot, ladder
 from jaxsets.parameters import Module, static
+from jaxsets.primitives.derivatives import forward_in_scalars
 from jaxsets.primitives.sums import pair_sum
 from jaxsets.sets import PointSet
 
@@ -54,6 +56,8 @@ class Bumps(Module):
     residuals: Float[Array, "*batch n d"]
     weights: Float[Array, "*batch n"]
     width: Float[Array, "*batch d"]
+    #: A factor on all the weights.
+    height: Float[ArrayLike, "*batch"] = 1.0
     mirrored: bool = static(False)
 
     def squared_norm(self) -> Float[Array, ""]:
@@ -67,7 +71,7 @@ class Bumps(Module):
             return value * mirror
 
         x = PointSet.unchecked(jnp.concatenate([self.centres, self.residuals], 1), self.weights)
-        return pair_sum(term, x, x)
+        return pair_sum(term, x, x) * self.height**2
 
 
 class Grid(Module):
@@ -84,20 +88,28 @@ class Grid(Module):
     def sample(self, bumps: Bumps) -> Float[Array, "nodes"]:
         """The features of one set. The density separates by axis, so they are a small product."""
         # XLA would fold constant anchors and offsets into one rounded number.
-        anchors, offsets = jax.lax.optimization_barrier((self.anchors, self.offsets))
-        factors = []
-        for axis, (anchor, offset) in enumerate(zip(anchors, offsets, strict=True)):
-            centres, rate = bumps.centres[:, axis, None], 1 / bumps.width[axis]
-            gaps = (centres - anchor) + (bumps.residuals[:, axis, None] - offset)
-            factor = jnp.exp(-((gaps * rate) ** 2))
-            if bumps.mirrored and axis == len(anchors) - 1:
-                factor *= -jnp.expm1(-4 * (centres * rate) * ((anchor + offset) * rate))
-            factors.append(factor)
+        nodes = jax.lax.optimization_barrier((self.anchors, self.offsets))
+        density = partial(_density, bumps.mirrored)
+        arrays = (bumps.centres, bumps.residuals, bumps.weights, *nodes)
         cell = jnp.prod(jnp.sqrt(self.steps / bumps.width / math.sqrt(math.pi / 2)))
-        left = cell * bumps.weights[:, None]
-        for factor in factors[:-1]:
-            left = (left[:, :, None] * factor[:, None, :]).reshape(len(left), -1)
-        return dot(left.T, factors[-1]).ravel()
+        return (cell * bumps.height) * forward_in_scalars(density, list(1 / bumps.width), arrays)
+
+
+def _density(mirrored: bool, rates: list[Array], arrays: Any) -> Float[Array, "nodes"]:
+    centres, residuals, weights, anchors, offsets = arrays
+
+    def factor(axis: int, by_point: Any, by_node: Any) -> Array:
+        centre, residual = centres[:, axis][by_point], residuals[:, axis][by_point]
+        anchor, offset, rate = anchors[axis][by_node], offsets[axis][by_node], rates[axis]
+        values = jnp.exp(-((((centre - anchor) + (residual - offset)) * rate) ** 2))
+        if mirrored and axis == len(rates) - 1:
+            values *= -jnp.expm1(-4 * (centre * rate) * ((anchor + offset) * rate))
+        return values
+
+    down, across, right = np.s_[:, None], np.s_[None, :], weights[:, None]
+    for axis in range(len(rates) - 1):
+        right = (right[:, :, None] * factor(axis, down, across)[:, None]).reshape(len(right), -1)
+    return dot(factor(len(rates) - 1, across, down), right).ravel()
 
 
 def fitted_grid(
@@ -113,7 +125,7 @@ def fitted_grid(
     It has the given ``shape`` if that is enough, so that nothing compiles again, and else
     ``room`` times the nodes that each axis needs.
     """
-    centres = _live_centres(batches)
+    centres = live_centres(batches)
     if not centres.size:
         return None
     dtype, width = centres.dtype, np.asarray(batches[0].width[0], np.float64)
@@ -138,52 +150,13 @@ def fitted_grid(
         counts[-1] += size - counts.sum()
         ranks = np.arange(size) - np.repeat(np.cumsum(counts) - counts, counts)
         along = np.repeat(starts, counts) + ranks * float(step)
-        nodes.append(_split(np.repeat(origins, counts), along, dtype))
+        nodes.append(split_nodes(np.repeat(origins, counts), along, dtype))
     anchors, offsets = zip(*nodes, strict=True)
     return Grid(anchors, offsets, steps)
 
 
-def floating_shape(batches: Sequence[Bumps]) -> tuple[int, ...]:
-    """A shape with which `floating_grid` covers these known bumps, with a fifth to spare."""
-    centres = _live_centres(batches).astype(np.float64)
-    if not centres.size:
-        return (8,) * centres.shape[1]
-    rule, low = RULES[batches[0].width.dtype], centres.min(0)
-    margins = np.full(len(low), 2 * rule.margin)
-    if batches[0].mirrored:
-        low[-1], margins[-1] = 0, rule.margin
-    nodes = (1.2 * (centres.max(0) - low) / batches[0].width[0] + margins) / rule.steps(batches[0]) + 2
-    return tuple(ladder(count, fine=True) for count in nodes)
-
-
-def floating_grid(batches: Sequence[Bumps], shape: Sequence[int]) -> tuple[Grid, Bool[Array, ""]]:
-    """A grid of this shape on traced bumps, and whether it covers them all."""
-    batches = jax.lax.stop_gradient(batches)
-    width, dimension = batches[0].width[0], len(shape)
-    rule = RULES[width.dtype]
-
-    def pooled(name: str, reduce: Any, fill: float) -> Array:
-        parts = [jnp.where(b.weights[..., None] != 0, getattr(b, name), fill) for b in batches]
-        return reduce(jnp.concatenate([part.reshape(-1, dimension) for part in parts]), 0)
-
-    low, high = pooled("centres", jnp.min, jnp.inf), pooled("centres", jnp.max, -jnp.inf)
-    slack = pooled("residuals", lambda values, axis: jnp.abs(values).max(axis), 0)
-    # Whole multiples of a step with few bits are exact.
-    steps = 0.995 * rule.steps(batches[0]).astype(width.dtype) * width
-    steps = jax.lax.reduce_precision(steps, jnp.finfo(width.dtype).nexp, 8)
-    margins = rule.margin * width + slack
-    starts = -jnp.ceil(margins / steps)
-    if batches[0].mirrored:
-        low, starts = low.at[-1].set(0), starts.at[-1].set(0.5)
-    along = [
-        (starts[k] + jnp.arange(shape[k], dtype=width.dtype)) * steps[k] for k in range(dimension)
-    ]
-    covered = jnp.stack([nodes[-1] for nodes in along]) + steps >= (high - low) + margins
-    anchors, offsets = zip(*map(_split, low, along, [width.dtype] * dimension), strict=True)
-    return Grid(anchors, offsets, steps), covered.all() & jnp.isfinite(low).all()
-
-
-def _live_centres(batches: Sequence[Bumps]) -> np.ndarray:
+def live_centres(batches: Sequence[Bumps]) -> np.ndarray:
+    """The centres of all known bumps that are not padding."""
     rows = [(np.ravel(b.weights != 0), b.centres.reshape(-1, b.width.shape[-1])) for b in batches]
     return np.concatenate([np.compress(live, centres, 0) for live, centres in rows])
 
@@ -200,7 +173,8 @@ def _islands(values: np.ndarray, step: float, margin: float, mirrored: bool) -> 
     return origins, starts, np.ceil(((ends - origins) + margin - starts) / step)
 
 
-def _split(origin: Any, along: Any, dtype: np.dtype) -> tuple[Any, Any]:
+def split_nodes(origin: Any, along: Any, dtype: np.dtype) -> tuple[Any, Any]:
+    """``origin + along`` as anchors and offsets."""
     anchor = (origin + along).astype(dtype)
     if isinstance(anchor, jax.Array):
         anchor = jax.lax.optimization_barrier(anchor)

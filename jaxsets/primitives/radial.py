@@ -9,6 +9,7 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Float
 
 from jaxsets.numerics import dot
+from jaxsets.primitives.derivatives import forward_in_scalars, sparse_jvp
 from jaxsets.primitives.profiles import profile
 from jaxsets.primitives.sums import (
     in_blocks,
@@ -42,11 +43,12 @@ def _curve(base: str, t: Array, lowered: Array | None) -> Array:
 
 
 def _direct(base: str, x: Array, y: Array, w: Array, v: Array, rates: Array, lowered: Any) -> Array:
-    return pair_sum(
-        lambda p, q: _curve(base, squared_distance(p, q, rates), lowered),
-        PointSet.unchecked(x, w),
-        PointSet.unchecked(y, v),
-    )
+    def total(rates: list[Array], arrays: Any) -> Array:
+        x, y, lowered = arrays
+        return pair_sum(lambda p, q: _curve(base, squared_distance(p, q, *rates), lowered), x, y)
+
+    arrays = PointSet.unchecked(x, w), PointSet.unchecked(y, v), lowered
+    return total([rates], arrays) if rates.ndim else forward_in_scalars(total, [rates], arrays)
 
 
 _wide = jax.custom_jvp(_direct, nondiff_argnums=(0,))
@@ -55,15 +57,8 @@ _wide = jax.custom_jvp(_direct, nondiff_argnums=(0,))
 @partial(_wide.defjvp, symbolic_zeros=True)
 def _wide_jvp(base: str, primals: Any, tangents: Any) -> tuple[Array, Array]:
     x, y, w, v, rates, _ = primals
-    moving = [i for i in (2, 3, 4) if not isinstance(tangents[i], SymbolicZero)]
-
-    def with_fixed_points(*values: Array) -> Array:
-        changed = dict(zip(moving, values, strict=True))
-        return _direct(base, *(changed.get(i, old) for i, old in enumerate(primals)))
-
-    value, change = jax.jvp(
-        with_fixed_points, [primals[i] for i in moving], [tangents[i] for i in moving]
-    )
+    others = (None, None, *tangents[2:5], None)
+    value, change = sparse_jvp(partial(_direct, base), primals, others)
     t = squared_distances(x, y, rates)
     pulls = jax.jvp(profile(base).value, (t,), (jnp.ones_like(t),))[1]
     # Only the change in t comes from the expanded square, so the values keep their digits.
