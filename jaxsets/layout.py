@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import is_traced
+from jaxsets.numerics import floating_type, is_traced
 from jaxsets.parameters import check_positive
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import POINTS
@@ -100,6 +100,8 @@ def _optimize(
 ) -> Result:
     if not isinstance(args, tuple | list) or hasattr(args, "_fields"):
         raise TypeError(f"args must be a tuple, as args=(model,), not {type(args).__name__}.")
+    if optimizer is not None and not hasattr(optimizer, "update"):
+        raise TypeError(f"optimizer must come from optax, as optax.adam(0.1), not {optimizer!r}.")
     if step_size is not None:
         check_positive("step_size", step_size)
         if optimizer is not None:
@@ -175,7 +177,7 @@ def _compiled(
 class _State(NamedTuple):
     points: Array
     feasible: Array
-    stride: Array  #: the length of the last step
+    stride: Array  #: the longest move of the last step, along each axis
     forces: contacts.Forces | None
     optimizer: optax.OptState
     best: Array
@@ -229,20 +231,21 @@ def _descend(
         update = jnp.where(mask[:, None] & jnp.isfinite(update), update, 0).astype(start.dtype)
         # Where the function is undefined, go half of the way back.
         lost = ~jnp.isfinite(value) & jnp.isfinite(state.lowest)
-        points, feasible = restore(
-            state.points + jnp.where(lost, (best - state.points) / 2, update)
-        )
-        stride = jnp.abs(points - state.points).max()
+        update = jnp.where(lost, (best - state.points) / 2, update)
+        points, feasible = restore(state.points + update)
+        # As attempted: a step that the repair undoes has still met a limit.
+        stride = jnp.abs(update).max(0)
         lowest = jnp.where(better, score, state.lowest)
         state = _State(points, feasible, stride, forces, memory, best, lowest)
         return state, score
 
-    points, zero = start.points, jnp.zeros((), start.dtype)
+    points, still = start.points, jnp.zeros(start.dimension, start.dtype)
     forces = None if frame is None else contacts.at_rest(frame, points)
-    # A Python NaN takes on the type of the loss, which tracing it once more would have to find.
-    state = _State(points, feasible, zero, forces, rule.init(points), points, jnp.asarray(jnp.nan))
+    # The widest type holds any loss exactly, and finding the loss's own would trace it twice.
+    unknown = jnp.full((), jnp.nan, floating_type())
+    state = _State(points, feasible, still, forces, rule.init(points), points, unknown)
     state, trace = jax.lax.scan(step, state, length=steps + 1)
-    return start.with_points(state.best), state.lowest, trace
+    return start.with_points(state.best), state.lowest.astype(trace.dtype), trace
 
 
 def _decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:

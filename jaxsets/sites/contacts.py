@@ -35,11 +35,12 @@ def slide(
 ) -> tuple[Float[Array, "n d"], Forces]:
     """Project ``pull`` on the directions that close no gap smaller than ``reach``.
 
-    The multipliers minimise the length of the result, by projected Jacobi sweeps.
+    ``reach`` has a length for each axis. The multipliers minimise the length of the result, by
+    projected Jacobi sweeps.
     """
-    reach = reach + 4 * frame.resolution
+    reach = reach + 4 * frame.margin
     gaps, normals = frame.inner.walls(points)
-    walled = mask & (gaps < reach)
+    walled = mask & (jnp.maximum(gaps, 0) ** 2 < ((normals * reach) ** 2).sum(-1))
 
     def against_walls(net: Array, walls: Array) -> tuple[Array, Array]:
         net += (walls[..., None] * normals).sum(0)
@@ -54,7 +55,7 @@ def slide(
         return net, Forces(walls, None)
 
     distances, offsets = pairs(frame, points, mask)
-    touching = distances < frame.safe_spacing + reach
+    touching = distances < frame.safe_spacing + reach.max()
     units = [jnp.where(touching, o / jnp.maximum(distances, frame.resolution), 0) for o in offsets]
 
     def with_fixed(values: Array) -> Array:

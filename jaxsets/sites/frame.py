@@ -40,7 +40,8 @@ class Frame(NamedTuple):
     unit: Values
     half_widths: Values
     tolerance: Values
-    resolution: Values  #: lengths below this are rounding error
+    margin: Values  #: along each axis, lengths below this are rounding error
+    resolution: Values  #: the same, in any direction
     region: Region
     inner: Region
     spacing: Values  #: None where points may coincide

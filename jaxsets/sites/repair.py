@@ -72,7 +72,7 @@ def separate(
     n, d = points.shape
     # Two free points share the way; against a fixed one, a point goes all of it.
     share = np.where(np.arange(n + len(frame.fixed)) < n, 0.5, 1).astype(points.dtype)[:, None]
-    noise = jnp.asarray(np.random.default_rng(0).uniform(-1, 1, (n, d)), points.dtype)
+    noise = jnp.asarray(np.random.default_rng(0).uniform(-1, 1, (n, d)) / d**0.5, points.dtype)
 
     def push(state: _Push) -> _Push:
         points = frame.inner.confine(state.points + state.step)
@@ -81,8 +81,9 @@ def separate(
         rates = overlaps / jnp.maximum(distances, frame.resolution / 1024)
         force = jnp.stack([(rates * offset).sum(0) for offset in offsets], -1)
         load = overlaps.sum(0)[:, None]
-        # Points that coincide, or lie on one line, need a nudge to find the way out.
-        force += 0.01 * load * noise * (1 - 2 * (state.passes % 2))
+        # Points that coincide, or lie on one line, need a nudge to find the way out. The push
+        # grows by more than the nudge can undo, so that a lone pair parts at once.
+        force = 1.003 * force + 0.002 * load * noise * (1 - 2 * (state.passes % 2))
         velocity = jnp.where(state.passes > 0, points - state.points, 0)
         step = momentum * velocity + force / jnp.maximum(1, load / spacing)
         shortfall = spacing - distances.min()

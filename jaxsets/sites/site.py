@@ -239,6 +239,7 @@ class Site(abc.ABC):
             unit=unit,
             half_widths=half_widths,
             tolerance=TOLERANCE * self.size / unit,
+            margin=margin,
             resolution=resolution,
             region=self._region(origin, unit, None),
             inner=self._region(origin, unit, margin),
