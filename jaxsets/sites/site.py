@@ -149,14 +149,15 @@ class Site(abc.ABC):
             return batches.project(frame, layouts)
         keep = np.asarray(self.feasible(layouts))
         if keep.all():
-            return layouts, stored(keep, keep.dtype)
+            return jax.tree.map(lambda array: stored(array, array.dtype), (layouts, keep))
         repaired, found = batches.project(frame, on_ladder(layouts))
         # Within the caller's jit, even constant input has a traced result.
         xp = namespace(found)
         moved = xp.asarray(repaired.points)[..., : layouts.capacity, :]
         points = xp.where(keep[..., None, None], xp.asarray(layouts.points), moved)
         found = stored(keep | xp.asarray(found), keep.dtype)
-        return layouts.with_points(stored(points, layouts.dtype)), found
+        arrays = (stored(array, layouts.dtype) for array in (points, layouts.weights))
+        return PointSet.unchecked(*arrays), found
 
     def sample(self, key: Array, count: int, n: int | tuple[int, int]) -> PointSet:
         """``count`` feasible layouts of ``n`` points, or of ``(low, high)`` points inclusive.
