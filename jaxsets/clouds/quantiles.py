@@ -95,7 +95,7 @@ def _integrate(
 ) -> Float[Array, "lines _"]:
     """Partial totals of the cells of each line. ``numbers`` are the shifts, then ``visit``'s."""
     lines = jnp.arange(len(a.values))
-    return _merger(visit)(a, b, (lines, lines, *numbers))
+    return _merger(visit, len(lines))(a, b, (lines, lines, *numbers))
 
 
 @_integrate.defjvp
@@ -103,7 +103,7 @@ def _integrate_jvp(visit: Visit, primals: Any, tangents: Any) -> tuple[Array, Ar
     # A loop's own derivative would copy both tables at every step. This one reads them once.
     a, b = jax.lax.stop_gradient(primals[:2])
     lines = jnp.arange(len(a.values))
-    path = _merger(None)(a, b, (lines, lines))
+    path = _merger(None, len(lines))(a, b, (lines, lines))
 
     def along_path(i: Array, a: Quantiles, b: Quantiles, shift: Array, *numbers: Array) -> Array:
         j = jnp.minimum(jnp.arange(i.size).reshape(i.shape) - i, len(b.values) - 1)
@@ -116,9 +116,9 @@ def _integrate_jvp(visit: Visit, primals: Any, tangents: Any) -> tuple[Array, Ar
     return jax.jvp(partial(jax.vmap(along_path), path), primals, tangents)
 
 
-def _merger(visit: Visit | None) -> Callable[..., Array]:
+def _merger(visit: Visit | None, lines: int) -> Callable[..., Array]:
     """`_merge`, such that ``vmap`` adds lanes to flat tables. XLA reads those twice as fast."""
-    merge = jax.custom_batching.custom_vmap(partial(_merge, visit))
+    merge = jax.custom_batching.custom_vmap(partial(_merge, visit, lines))
 
     @merge.def_vmap
     def in_more_lanes(size: int, batched: Any, *arguments: Any) -> tuple[Array, bool]:
@@ -129,55 +129,85 @@ def _merger(visit: Visit | None) -> Callable[..., Array]:
         ]
         for side, table in enumerate(tables):
             if any(batched[side]):
-                lines, n = table.values.shape[-2:]
-                stacks = (jnp.broadcast_to(leaf, (size, lines, n)) for leaf in table)
+                rows, n = table.values.shape[-2:]
+                stacks = (jnp.broadcast_to(leaf, (size, rows, n)) for leaf in table)
                 tables[side] = Quantiles(*(stack.reshape(-1, n) for stack in stacks))
-                lanes[side] = lanes[side] + lines * jnp.arange(size)[:, None]
+                lanes[side] = lanes[side] + rows * jnp.arange(size)[:, None]
         result = merge(*tables, tuple(lane.ravel() for lane in lanes))
         return result.reshape(size, -1, *result.shape[1:]), True
 
     return merge
 
 
-def _merge(visit: Visit | None, a: Quantiles, b: Quantiles, lanes: tuple[Array, ...]) -> Array:
-    """Walk the cells of a line of ``a`` and a line of ``b`` in each lane.
+def _merge(visit: Visit | None, lines: int, a: Quantiles, b: Quantiles, lanes: Any) -> Array:
+    """`_walk` for each lane: a row of ``a``, a row of ``b``, and numbers. A set has ``lines`` rows."""
+
+    def in_bundles(size: int) -> Array:
+        def bundled(table: Quantiles) -> Quantiles:
+            values = table.values.reshape(-1, size, table.values.shape[1]).swapaxes(1, 2)
+            return Quantiles(values, table.levels[::size])
+
+        rows, columns = (lane[::size] // size for lane in lanes[:2])
+        numbers = [lane.reshape(-1, size) for lane in lanes[2:]]
+        result = _walk(visit, bundled(a), bundled(b), rows, columns, numbers)
+        return result if visit is None else result.swapaxes(1, 2).reshape(len(lanes[0]), -1)
+
+    if visit is None or lines == 1 or len(lanes[0]) == lines:
+        return in_bundles(1)
+    # With equal weights all of a set's lines have the same levels, and one walk serves them all.
+    stacks = [table.levels.reshape(-1, lines, table.levels.shape[1]) for table in (a, b)]
+    alike = jnp.logical_and(*((stack == stack[:, :1]).all() for stack in stacks))
+    return jax.lax.cond(alike, partial(in_bundles, lines), partial(in_bundles, 1))
+
+
+def _walk(
+    visit: Visit | None, a: Quantiles, b: Quantiles, rows: Array, columns: Array, numbers: Any
+) -> Array:
+    """Go through the cells of pairs of rows, whose values have a further axis for their bundle.
 
     The result is each run's total, or without ``visit`` the index into ``a`` at each step.
     """
-    n, m = a.values.shape[1], b.values.shape[1]
+    n, m = a.levels.shape[1], b.levels.shape[1]
     runs = -(-(n + m - 1) // MAX_RUN)
     length = -(-(n + m - 1) // runs)
-    rows, columns, *numbers = (jnp.repeat(lane, runs) for lane in lanes)
-    done = jnp.tile(jnp.arange(runs) * length, len(lanes[0]))
-    a, b = jax.tree.map(jnp.ravel, (a, b))
+    done = jnp.tile(jnp.arange(runs) * length, len(rows))
+    rows, columns, *numbers = (jnp.repeat(lane, runs, 0) for lane in (rows, columns, *numbers))
+    values, levels = (
+        [jax.lax.collapse(leaf, 0, 2) for leaf in pair] for pair in zip(a, b, strict=True)
+    )
 
-    def read(field: int, i: Array, j: Array) -> tuple[Array, Array]:
-        return _pick(a[field], rows * n + i), _pick(b[field], columns * m + jnp.minimum(j, m - 1))
+    def read(tables: list[Array], i: Array, j: Array) -> tuple[Array, Array]:
+        return _pick(tables[0], rows * n + i), _pick(tables[1], columns * m + jnp.minimum(j, m - 1))
 
     def bisect(bit: Array, i: Array) -> Array:
         further = i + (1 << (n.bit_length() - 1 - bit))
         safe = jnp.clip(further, 1, jnp.clip(done, 1, n))
-        passed = _next_level(*read(1, safe - 1, jnp.maximum(done - safe, 0)))[0]
+        passed = _next_level(*read(levels, safe - 1, jnp.maximum(done - safe, 0)))[0]
         return jnp.where(passed & (further <= jnp.minimum(done, n)), further, i)
 
     i = jnp.zeros_like(done)
     bottom = jnp.full(i.shape, _start(a.levels))
     if runs > 1:
         i = jax.lax.fori_loop(0, n.bit_length(), bisect, i)
-        left, right = read(1, jnp.maximum(i - 1, 0), jnp.maximum(done - i - 1, 0))
+        left, right = read(levels, jnp.maximum(i - 1, 0), jnp.maximum(done - i - 1, 0))
         left, right = jnp.where(i > 0, left, bottom), jnp.where(done > i, right, bottom)
         bottom = jnp.where(_not_after(left, right), right, left)
 
     def step(state: Any, t: Array) -> tuple[Any, Array | None]:
         i, bottom, total = state
-        advance, top = _next_level(*read(1, i, done + t - i))
+        advance, top = _next_level(*read(levels, i, done + t - i))
         if visit is not None:
-            gap = jnp.subtract(*read(0, i, done + t - i)) + numbers[0]
-            total = visit(total, _width(bottom, top), gap, *numbers[1:])
+            gap = jnp.subtract(*read(values, i, done + t - i)) + numbers[0]
+            total = visit(total, _width(bottom, top)[:, None], gap, *numbers[1:])
         return (i + advance, top, total), i if visit is None else None
 
-    (*_, total), path = jax.lax.scan(step, (i, bottom, jnp.zeros_like(bottom)), jnp.arange(length))
-    return total.reshape(-1, runs) if path is None else path.T.reshape(-1, runs, length)
+    total = jnp.zeros((len(i), a.values.shape[2]), bottom.dtype)
+    (*_, total), path = jax.lax.scan(step, (i, bottom, total), jnp.arange(length))
+    return (
+        total.reshape(-1, runs, total.shape[1])
+        if path is None
+        else path.T.reshape(-1, runs, length)
+    )
 
 
 def _next_level(left: Array, right: Array) -> tuple[Bool[Array, "..."], Array]:
@@ -207,10 +237,13 @@ def _argsort(keys: Float[Array, "n"]) -> Int[Array, "n"]:
     if len(keys) > MAX_COUNTED or not on_cpu():
         return jnp.argsort(keys)
     rows = jnp.arange(len(keys), dtype=jnp.int32)
+    # As integers in the same order, "less, or equal and earlier" is a single comparison.
+    bits = jax.lax.bitcast_convert_type(jnp.abs(keys), f"int{8 * keys.dtype.itemsize}")
+    keys = jnp.where(keys < 0, -bits, bits)
 
     def count(ranks: Array, other: tuple[Array, Array]) -> tuple[Array, None]:
         row, key = other
-        return ranks + jnp.where(row < rows, key <= keys, key < keys), None
+        return ranks + (key - (row < rows) < keys), None
 
-    ranks = jax.lax.scan(count, jnp.zeros_like(rows), (rows, keys), unroll=4)[0]
+    ranks = jax.lax.scan(count, jnp.zeros_like(rows), (rows, keys))[0]
     return jnp.zeros_like(rows).at[ranks].set(rows, mode="promise_in_bounds")
