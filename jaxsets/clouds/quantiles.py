@@ -140,7 +140,7 @@ def _merger(visit: Visit | None, lines: int) -> Callable[..., Array]:
 
 
 def _merge(visit: Visit | None, lines: int, a: Quantiles, b: Quantiles, lanes: Any) -> Array:
-    """`_walk` for each lane: a row of ``a``, a row of ``b``, and numbers. A set has ``lines`` rows."""
+    """`_walk` for lanes of (row of a, row of b, numbers). A set has ``lines`` rows."""
 
     def in_bundles(size: int) -> Array:
         def bundled(table: Quantiles) -> Quantiles:

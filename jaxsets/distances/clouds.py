@@ -43,10 +43,12 @@ class SlicedWasserstein(Distance):
     threaded = True
 
     def _assign(self, name: str, value: Any, tag: Tag | None) -> None:
-        super()._assign(name, value, None if name == "directions" else tag)
-        if name == "directions" and not is_count(self.directions):
-            frozen = self.tags[name].fixed or (tag is not None and tag.fixed)
-            super()._assign(name, self.directions, Tag("real", fixed=frozen))
+        if name != "directions":
+            return super()._assign(name, value, tag)
+        # A number is static and an array is fitted; either stays fixed once it was.
+        super()._assign(name, value, self.tags.get(name, Tag("static"))._replace(kind="static"))
+        if not is_count(self.directions):
+            super()._assign(name, self.directions, self.tags[name]._replace(kind="real"))
 
     def validate(self) -> None:
         sliced.check_slicing(self.directions, self.p)
@@ -153,6 +155,9 @@ class BuresWasserstein(OfGaussians):
 
     def compare(self, a: Gaussian, b: Gaussian) -> Float[Array, ""]:
         return bures_squared(a, b)
+
+    def cost(self, n: int, m: int) -> int:
+        return 256
 
 
 class Wasserstein(Distance):

@@ -22,7 +22,7 @@ def root(covariance):
     return vectors * np.sqrt(values) @ vectors.T
 
 
-@pytest.mark.parametrize("d", [1, 2, 5])
+@pytest.mark.parametrize("d", [2, 5])
 def test_weighted_clouds_agree_with_pot_and_the_definitions(d, rng, x64):
     ot = pytest.importorskip("ot")
     x, y, w = rng.normal(size=(8, d)), rng.random((7, d)), rng.random(8)

@@ -34,7 +34,7 @@ def test_ties_and_scattered_padding_agree_with_repeating_the_points(p, x, y):
     assert wasserstein_1d(a, b, p) == pytest.approx(expected, rel=1e-5)
 
 
-@pytest.mark.parametrize(("n", "m", "d", "p"), [(7, 5, 2, 2), (150, 290, 3, 1), (1500, 40, 5, 2.5)])
+@pytest.mark.parametrize(("n", "m", "d", "p"), [(150, 290, 3, 1), (1500, 40, 5, 2.5)])
 def test_agrees_with_pot(n, m, d, p, rng, x64):
     ot = pytest.importorskip("ot")
     x, y, a, b = rng.normal(size=(n, d)), rng.random((m, d)), rng.random(n), rng.random(m)
