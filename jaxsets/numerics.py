@@ -118,3 +118,15 @@ def symmetrized(matrix: Array) -> Array:
     """A matrix that is symmetric up to rounding, made exactly so."""
     # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
     return matrix / 2 + matrix.T / 2
+
+
+@jax.custom_jvp
+def rise(u: Array) -> Array:
+    """``1 - exp(-u)`` for u >= 0, with all its digits near 0. XLA's `expm1` takes twice as long."""
+    series = jnp.zeros_like(u)
+    for k in range(12 if u.dtype == jnp.float64 else 6, 0, -1):
+        series = 1 / math.factorial(k) - u * series
+    return jnp.where(u < 0.25, u * series, 1 - jnp.exp(-u))
+
+
+rise.defjvps(lambda tangent, _result, u: jnp.exp(-u) * tangent)

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from jaxsets.matrix import gaussians
 from jaxsets.matrix.buckets import Buckets, extents, partition
 from jaxsets.matrix.projected import Projected, embedding_cost
 from jaxsets.matrix.routes import Combined, Route, Settled
-from jaxsets.matrix.switched import Switched
 from jaxsets.matrix.tiled import Tiled
 from jaxsets.numerics import cast, is_traced, known
 from jaxsets.pairwise import Derived, Distance, Pairwise
@@ -18,16 +18,6 @@ from jaxsets.primitives.floating import suitable_patch, usual_patch
 from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
 from jaxsets.sets import PointSet
 
-# Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
-DIRECT_TERM = 0.6
-PRODUCT_TERM = 0.01
-SAMPLE_TERM = 0.03
-# Below this a direct sum is done before a grid is planned.
-NEGLIGIBLE = 2e5
-# The features may take as much memory as this many numbers, or as half the result.
-FEATURE_BUDGET = 2**26
-# Under a trace, even a patch of the grid that is skipped costs a little.
-MAX_PATCHES = 48
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
 FIT_ROOM = 1.5
 
@@ -94,47 +84,45 @@ class _Planner(NamedTuple):
         # A basis is cut at the present weights, so it would lose their gradient.
         steady = not is_traced([sets.weights for sets in self.batches])
         batches = known(list(self.batches)) if steady and self.purpose in ("these", "fit") else None
-        basis = None if batches is None else node.basis(batches, self._memory_limit())
+        basis = (
+            None
+            if batches is None
+            else node.basis(batches, gaussians.Costs(self.sizes).most_features)
+        )
         return None if basis is None else Projected(basis)
 
     def _grid(self, node: Pairwise, previous: Any) -> Route | None:
-        limit = self._grid_limit()
-        if not limit or type(node).bumps is Pairwise.bumps:
+        costs = gaussians.Costs(self.sizes)
+        if costs.direct < gaussians.NEGLIGIBLE or type(node).bumps is Pairwise.bumps:
             return None
-        values = known((node, list(self.batches)))
-        if values is None:
+        if (values := known((node, list(self.batches)))) is None:
             bumps = jax.eval_shape(_bumps, node, list(self.batches))
         else:
             with jax.ensure_compile_time_eval():
                 bumps = _bumps(*values)
         if bumps[0] is None or bumps[0].width.shape[-1] > MAX_DIMENSION:
             return None
-        concrete = None if values is None else known(bumps)
-        if concrete is not None and self.purpose != "similar":
-            before = getattr(previous, "basis", None)
-            shape = before.shape if isinstance(before, Grid) else ()
-            room, further = FIT_ROOM if self.purpose == "fit" else 1, self.purpose == "further"
-            limit = min(limit, self._memory_limit())
-            grid = fitted_grid(concrete, limit, shape, room=room, open_to_others=further)
-            return None if grid is None else Projected(grid)
-        shape = usual_patch(bumps[0]) if concrete is None else suitable_patch(concrete)
-        if math.prod(shape) > min(limit, self._memory_limit()):
-            return None
-        patches = min(int(limit / math.prod(shape)), MAX_PATCHES)
-        return Switched(self._direct(node, grids=False), shape, patches)
+        direct = self._direct(node, grids=False)
+        if values is None or (concrete := known(bumps)) is None:
+            return gaussians.patched(costs, usual_patch(bumps[0]), direct)
+        if self.purpose == "similar":
+            return gaussians.patched(costs, suitable_patch(concrete), direct)
 
-    def _memory_limit(self) -> int:
-        counts = [len(size) for size in self.sizes]
-        return max(FEATURE_BUDGET, counts[0] * counts[-1] // 2) // sum(counts)
-
-    def _grid_limit(self) -> float:
-        """The number of nodes at which a grid takes as long as the direct sum."""
-        points = [float(size.sum()) for size in self.sizes]
-        direct = DIRECT_TERM * points[0] * points[-1] * len(points) / 2
-        per_node = PRODUCT_TERM * len(self.sizes[0]) * len(self.sizes[-1]) + SAMPLE_TERM * sum(
-            points
+        before = getattr(previous, "basis", None)
+        grid = fitted_grid(
+            concrete,
+            costs.most_nodes(costs.direct),
+            before.shape if isinstance(before, Grid) else (),
+            room=FIT_ROOM if self.purpose == "fit" else 1,
+            open_to_others=self.purpose == "further",
         )
-        return 0 if direct < NEGLIGIBLE else direct / per_node
+        time = costs.direct if grid is None else costs.per_node * math.prod(grid.shape)
+        if self.purpose == "these" and concrete[0].mirrored and time > gaussians.WORTH_SPLITTING:
+            if isinstance(node, Derived):
+                return None  # Its kernel weighs the grid against a split.
+            if route := gaussians.split(costs, concrete, direct, time):
+                return route
+        return None if grid is None else Projected(grid)
 
 
 @jax.jit

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
-from jaxsets.numerics import exact_sum, safe_sqrt
+from jaxsets.numerics import exact_sum, rise, safe_sqrt
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.derivatives import forward_in_scalars
 from jaxsets.primitives.grid import Bumps
@@ -37,7 +37,7 @@ def weighted(f: PointSet, weight: Weight | None) -> PointSet:
 def mirrored_gaussian(p: Array, q: Array, rate: Array) -> Array:
     """``exp(-rate |p - q|^2)`` minus the same for the mirror image of p."""
     # The mirror term as a factor: subtracting it would cancel for short bars.
-    mirror = -jnp.expm1((-2 * rate * (p[1] - p[0])) * (q[1] - q[0]))
+    mirror = rise((2 * rate * (p[1] - p[0])) * (q[1] - q[0]))
     return jnp.exp(squared_distance(p, q, -rate)) * mirror
 
 

@@ -49,7 +49,9 @@ class FloatingGrid(NamedTuple):
         """One patch. Those past the last lie beyond the bumps."""
         nodes = []
         for axis, size in enumerate(self.shape):
-            index, place = divmod(index, self.counts[axis]) if axis + 1 < len(self.shape) else (0, index)
+            index, place = (
+                divmod(index, self.counts[axis]) if axis + 1 < len(self.shape) else (0, index)
+            )
             ranks = self.first[axis] + place * size + jnp.arange(size, dtype=self.low.dtype)
             nodes.append(split_nodes(self.low[axis], ranks * self.steps[axis], self.low.dtype))
         anchors, offsets = zip(*nodes, strict=True)

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import dot, ladder
+from jaxsets.numerics import dot, ladder, rise
 from jaxsets.parameters import Module, static
 from jaxsets.primitives.derivatives import forward_in_scalars
 from jaxsets.primitives.sums import pair_sum
@@ -67,7 +67,7 @@ class Bumps(Module):
         def term(p: Array, q: Array) -> Array:
             gaps = [(p[k] - q[k]) + (p[d + k] - q[d + k]) for k in range(d)]
             value = jnp.exp(-sum(rates[k] * gaps[k] ** 2 for k in range(d)) / 2)
-            mirror = -jnp.expm1(-2 * rates[-1] * p[d - 1] * q[d - 1]) if self.mirrored else 1
+            mirror = rise(2 * rates[-1] * p[d - 1] * q[d - 1]) if self.mirrored else 1
             return value * mirror
 
         x = PointSet.unchecked(jnp.concatenate([self.centres, self.residuals], 1), self.weights)
@@ -103,7 +103,7 @@ def _density(mirrored: bool, rates: list[Array], arrays: Any) -> Float[Array, "n
         anchor, offset, rate = anchors[axis][by_node], offsets[axis][by_node], rates[axis]
         values = jnp.exp(-((((centre - anchor) + (residual - offset)) * rate) ** 2))
         if mirrored and axis == len(rates) - 1:
-            values *= -jnp.expm1(-4 * (centre * rate) * ((anchor + offset) * rate))
+            values *= rise(4 * (centre * rate) * ((anchor + offset) * rate))
         return values
 
     down, across, right = np.s_[:, None], np.s_[None, :], weights[:, None]

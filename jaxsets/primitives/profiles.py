@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxsets.numerics import safe_sqrt
+from jaxsets.numerics import rise, safe_sqrt
 
 Curve = Callable[[Array], Array]
 
@@ -49,8 +49,8 @@ def _damped(a: Array, quadratic: float) -> Array:
 
 
 PROFILES = {
-    "gaussian": Profile(lambda t: jnp.exp(-t / 2), lambda t: -jnp.expm1(-t / 2)),
-    "matern12": Profile(lambda t: jnp.exp(-safe_sqrt(t)), lambda t: -jnp.expm1(-safe_sqrt(t))),
+    "gaussian": Profile(lambda t: jnp.exp(-t / 2), lambda t: rise(t / 2)),
+    "matern12": Profile(lambda t: jnp.exp(-safe_sqrt(t)), lambda t: rise(safe_sqrt(t))),
     "matern32": _smooth(
         value=lambda a: _damped(a, 0),
         deficit=lambda a: _cubic_tail(a) + jnp.exp(-a) * a * a / 2,

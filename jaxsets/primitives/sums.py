@@ -57,8 +57,7 @@ def field(term: Term, x: PointSet, at: Float[Array, "m d"]) -> Any:
     # A CPU is fastest with a few rows in registers, a device with one large reduction.
     if not on_cpu():
         return in_blocks(fused_total, x)
-    rows = ROWS_PER_STEP if x.dimension < 8 else ROWS_PER_STEP // 2
-    return in_blocks(lambda block: _accumulate(rows_total, block, rows), x)
+    return in_blocks(lambda block: _accumulate(rows_total, block, ROWS_PER_STEP), x)
 
 
 def pair_sum(term: Term, x: PointSet, y: PointSet) -> Any:

@@ -29,10 +29,16 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         ("scale space, 300 x 5-40", scale_space, inputs.diagrams(300, 5, 40)),
         ("scale space, 60 x 100-300", scale_space, inputs.diagrams(60, 100, 300)),
         ("mean map, 1000 x 10-20", mean_map, inputs.clouds(1000, 10, 20)),
-        ("mean map, 60 x 100-300, d = 16", js.kernels.MeanMap(0.8), inputs.clouds(60, 100, 300, 16)),
+        (
+            "mean map, 60 x 100-300, d = 16",
+            js.kernels.MeanMap(0.8),
+            inputs.clouds(60, 100, 300, 16),
+        ),
     ]:
         for mode, wrap in ("eager", lambda fn: fn), ("jit", jax.jit):
-            forward = Peer(from_lists(wrap(loss), kernel, arrays), 1 / 5, tolerance=None, compiles=True)
+            forward = Peer(
+                from_lists(wrap(loss), kernel, arrays), 1 / 5, tolerance=None, compiles=True
+            )
             for argument, label in enumerate(["bandwidth", "points"]):
                 gradient = from_lists(wrap(jax.grad(loss, argument)), kernel, arrays)
                 yield Row(f"{name}, {mode} gradient in {label}", gradient, {"forward": forward})

@@ -1,0 +1,76 @@
+"""Choose among the routes for Gaussian sums, by a model of their cost."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsets.matrix.projected import Projected
+from jaxsets.matrix.routes import Route
+from jaxsets.matrix.split import Split
+from jaxsets.matrix.switched import Switched
+from jaxsets.numerics import ladder
+from jaxsets.primitives.grid import Bumps, fitted_grid
+
+# Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
+DIRECT_TERM = 0.8
+PRODUCT_TERM = 0.01
+SAMPLE_TERM = 0.03
+# Below this a direct sum is done before a grid is planned.
+NEGLIGIBLE = 2e5
+# Below this a split saves less than it costs to plan.
+WORTH_SPLITTING = 2e7
+# The features may take as much memory as this many numbers, or as half the result.
+FEATURE_BUDGET = 2**26
+# Under a trace, even a patch of the grid that is skipped costs a little.
+MAX_PATCHES = 48
+
+
+class Costs(NamedTuple):
+    """The time that a matrix takes, from the number of points in each set of each batch."""
+
+    sizes: Sequence[np.ndarray]
+
+    @property
+    def direct(self) -> float:
+        points = [float(size.sum()) for size in self.sizes]
+        return DIRECT_TERM * points[0] * points[-1] * len(points) / 2
+
+    @property
+    def per_node(self) -> float:
+        points = sum(float(size.sum()) for size in self.sizes)
+        return PRODUCT_TERM * len(self.sizes[0]) * len(self.sizes[-1]) + SAMPLE_TERM * points
+
+    @property
+    def most_features(self) -> int:
+        counts = [len(size) for size in self.sizes]
+        return max(FEATURE_BUDGET, counts[0] * counts[-1] // 2) // sum(counts)
+
+    def most_nodes(self, time: float) -> float:
+        """The largest grid that fits in this time, and in memory."""
+        return min(time / self.per_node, self.most_features)
+
+
+def patched(costs: Costs, shape: tuple[int, ...], direct: Route) -> Route | None:
+    """Patches of this shape, as long as they beat the direct route."""
+    if math.prod(shape) > costs.most_nodes(costs.direct):
+        return None
+    patches = int(costs.direct / costs.per_node / math.prod(shape))
+    return Switched(direct, shape, min(patches, MAX_PATCHES))
+
+
+def split(costs: Costs, bumps: Sequence[Bumps], direct: Route, to_beat: float) -> Route | None:
+    """The best division of mirrored bumps into short and long ones, if it beats the given time."""
+    best = None
+    for cut in bumps[0].width[0, -1] * np.array([4, 8, 16, 32], bumps[0].width.dtype):
+        long = [(b.centres[..., -1] > cut) & (b.weights != 0) for b in bumps]
+        capacity = ladder(max(mask.sum(1).max() for mask in long), fine=True)
+        rest = Costs([np.full(len(mask), capacity) for mask in long]).direct
+        # The strip holds two sets of features, and takes about twice the time of one.
+        limit = costs.most_nodes(to_beat - rest) / 2
+        short = [b.replace(weights=b.weights * ~mask) for b, mask in zip(bumps, long, strict=True)]
+        if limit > 0 and (grid := fitted_grid(short, limit, open_to_others=True)):
+            best = Split(Projected(grid), direct, np.asarray(cut), capacity)
+            to_beat = rest + 2 * costs.per_node * math.prod(grid.shape)
+    return best
