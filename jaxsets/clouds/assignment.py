@@ -6,7 +6,7 @@ from jaxtyping import Array, ArrayLike, Float
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from jaxsets.clouds.host import solve_on_host
+from jaxsets.clouds.host import Cloud, solve_on_host
 from jaxsets.clouds.mean_maps import lengthscales
 from jaxsets.numerics import poison
 from jaxsets.primitives.calls import set_function
@@ -25,12 +25,12 @@ def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[A
     return poison(value, jnp.isnan(x.weights.sum() + y.weights.sum()))
 
 
-def _solve(x: np.ndarray, y: np.ndarray, widths: np.ndarray, matches: np.ndarray) -> None:
+def _solve(x: Cloud, y: Cloud, widths: np.ndarray, matches: np.ndarray) -> None:
     """Write rows of (point of x, point of y, 1)."""
-    squares = cdist(x[:, :-2] / widths, y[:, :-2] / widths, "sqeuclidean")
+    squares = cdist(x.points / widths, y.points / widths, "sqeuclidean")
     # Relative to the closest pair, so that far-apart sets are still told apart.
     i, j = linear_sum_assignment(-np.exp((squares.min() - squares) / 2))
-    matches[: len(i), 0], matches[: len(i), 1], matches[: len(i), 2] = x[i, -1], y[j, -1], 1
+    matches[: len(i), 0], matches[: len(i), 1], matches[: len(i), 2] = x.rows[i], y.rows[j], 1
 
 
 @set_function(WHOLE_POINTS, positive=("lengthscale",))

@@ -1,20 +1,30 @@
 """Call a solver on the host for a pair of clouds, or once for a whole tile of pairs."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxsets.sets import PointSet
 
 #: The solvers hold a few float64 matrices of this many entries: 10,000 x 10,000 points fit.
 MAX_PAIRS = 2**27
 
-#: Takes two clouds as float64 rows of (coordinates, weight, row number) without their padding, a
-#: vector of positive parameters, and zeros into which it writes its answer.
-Solver = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
+
+class Cloud(NamedTuple):
+    """A cloud without its padding, in float64. Its largest mass is 1."""
+
+    points: Float[np.ndarray, "n d"]
+    masses: Float[np.ndarray, "n"]
+    total: float
+    rows: Int[np.ndarray, "n"]
+
+
+#: Takes two clouds, a vector of positive parameters, and zeros into which it writes its answer.
+Solver = Callable[[Cloud, Cloud, np.ndarray, np.ndarray], None]
 
 
 def solve_on_host(
@@ -51,11 +61,11 @@ def solve_on_host(
 
 
 def _live(tables: np.ndarray) -> np.ndarray:
-    """An array of objects: each cloud's rows as a `Solver` takes them, or None."""
+    """An array of objects: a `Cloud` for each valid table, and else None."""
     clouds = np.empty(tables.shape[:-2], object)
     for index in np.ndindex(clouds.shape):
         rows = np.flatnonzero(tables[index][:, -1])
-        cloud = np.column_stack([tables[index][rows], rows])
-        if rows.size and np.isfinite(cloud).all():
-            clouds[index] = cloud
+        if rows.size and np.isfinite(table := tables[index][rows]).all():
+            masses = table[:, -1] / table[:, -1].max()
+            clouds[index] = Cloud(table[:, :-1].copy(), masses, float(masses.sum()), rows)
     return clouds

@@ -193,7 +193,7 @@ def _walk(
         left, right = jnp.where(i > 0, left, bottom), jnp.where(done > i, right, bottom)
         bottom = jnp.where(_not_after(left, right), right, left)
 
-    def step(state: Any, t: Array) -> tuple[Any, Array | None]:
+    def step(state: Any, t: Array) -> tuple[Any, Any]:
         i, bottom, total = state
         advance, top = _next_level(*read(levels, i, done + t - i))
         if visit is not None:
@@ -202,7 +202,7 @@ def _walk(
         return (i + advance, top, total), i if visit is None else None
 
     total = jnp.zeros((len(i), a.values.shape[2]), bottom.dtype)
-    (*_, total), path = jax.lax.scan(step, (i, bottom, total), jnp.arange(length))
+    (_, _, total), path = jax.lax.scan(step, (i, bottom, total), jnp.arange(length))
     return (
         total.reshape(-1, runs, total.shape[1])
         if path is None

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.spatial.distance import cdist
 
-from jaxsets.clouds.host import solve_on_host
+from jaxsets.clouds.host import Cloud, solve_on_host
 from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.sliced import check_order, is_quadratic
 from jaxsets.numerics import poison, safe_divide, safe_power, safe_sqrt
@@ -32,8 +32,8 @@ SLIVER = 1e-12
 
 def transport_cost(x: PointSet, y: PointSet, p: Any) -> Float[Array, ""]:
     """The Wasserstein distance, or its square if `is_quadratic`."""
-    _network_simplex()
-    plan = solve_on_host(_solve, x, y, jnp.asarray(p), (x.capacity + y.capacity, 4))
+    solver = partial(_solve, _network_simplex())
+    plan = solve_on_host(solver, x, y, jnp.asarray(p), (x.capacity + y.capacity, 4))
     rows, columns, flows, potentials = plan.T
     gaps = x.points[rows.astype(int)] - y.points[columns.astype(int)]
     squares = (jnp.where(flows[:, None] > 0, gaps, 0) ** 2).sum(1)
@@ -61,26 +61,23 @@ def _network_simplex() -> Callable[..., Any]:
     return emd_c
 
 
-def _solve(x: np.ndarray, y: np.ndarray, order: np.ndarray, plan: np.ndarray) -> None:
+def _solve(simplex: Any, x: Cloud, y: Cloud, order: np.ndarray, plan: np.ndarray) -> None:
     """Write rows of (point of x, point of y, flow, potential in units of the largest cost paid)."""
     if (p := float(order[0])) < 1:
         return
     # Equal weights become whole numbers times a power of two, so that no flow is rounded.
-    a, b = (z[:, -2] / z[:, -2].max() for z in (x, y))
-    total, exponent = math.frexp(a.sum() * b.sum())
-    a, b = a * math.ldexp(b.sum(), -exponent), b * math.ldexp(a.sum(), -exponent)
-    squares = cdist(x[:, :-2], y[:, :-2], "sqeuclidean")
-    cap = largest = squares.max() or 1.0
-    simplex, reach = _network_simplex(), COST_RANGE ** (2 / p)
+    total, exponent = math.frexp(x.total * y.total)
+    a, b = x.masses * math.ldexp(y.total, -exponent), y.masses * math.ldexp(x.total, -exponent)
+    squares = cdist(x.points, y.points, "sqeuclidean")
+    cap = largest = float(squares.max()) or 1.0
+    reach = COST_RANGE ** (2 / p)
     for _ in range(MAX_ROUNDS):
         costs = (squares if cap == largest else np.minimum(squares, cap)) / cap
         flows, _, u, v, status = simplex(a, b, costs if p == 2 else costs ** (p / 2), MAX_PIVOTS, 1)
         if status != OPTIMAL:
             return
-        i, j = np.nonzero(flows)
-        real = flows[i, j] > SLIVER * np.minimum(a[i], b[j])
-        i, j = i[real], j[real]
-        longest = squares[i, j].max()
+        i, j = (flows > np.minimum(SLIVER * a[:, None], SLIVER * b)).nonzero()
+        longest = float(squares[i, j].max())
         if longest > cap:
             # The plan took a route whose cost was cut.
             cap = min(cap * reach, largest)
@@ -90,11 +87,12 @@ def _solve(x: np.ndarray, y: np.ndarray, order: np.ndarray, plan: np.ndarray) ->
             break
     else:
         return
-    plan[: len(i), :3] = np.stack([x[i, -1], y[j, -1], flows[i, j] / total], 1)
+    used = plan[: len(i)]
+    used[:, 0], used[:, 1], used[:, 2] = x.rows[i], y.rows[j], flows[i, j] / total
     if longest > 0:
         unit = (cap / longest) ** (p / 2)
-        plan[x[:, -1].astype(int), 3] = (u - u[0]) * unit
-        plan[-1 - y[:, -1].astype(int), 3] = (v - v[0]) * unit
+        plan[x.rows, 3] = (u - u[0]) * unit
+        plan[-1 - y.rows, 3] = (v - v[0]) * unit
 
 
 @set_function(CLOUD, static=("p",), check=partial(check_order, finite=True))
