@@ -7,6 +7,7 @@ from jaxsets import (
     kernels,
     layout,
     persistence,
+    plot,
     problems,
     sites,
     testing,

@@ -1,0 +1,46 @@
+"""What all pictures share: axes, colours, plain text, and sets as NumPy arrays."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from jaxsets.extras import require
+from jaxsets.sets import PointSet
+from jaxsets.sets.checks import check_values
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes: TypeAlias = Any
+
+MAIN, ACCENT, MUTED = "C0", "C1", "0.55"
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The caller's axes, or those of a new figure."""
+    return (
+        require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
+    )
+
+
+def plain(text: Any) -> str:
+    """Text that Matplotlib shows as it is: two dollar signs would start a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def legend(ax: Axes, entries: list[tuple[Any, Any]], **options: Any) -> None:
+    """A legend of (artist, name) pairs. Given outright, a name may start with an underscore."""
+    ax.legend([artist for artist, _ in entries], [plain(name) for _, name in entries], **options)
+
+
+def points_of(one: Any, noun: str) -> np.ndarray:
+    """One set without its padding, in float64, so that map coordinates keep their digits."""
+    points = np.asarray(one.points if isinstance(one, PointSet) else one, np.float64)
+    points = points.reshape(0, 2) if points.shape == (0,) else points
+    if points.ndim != 2:
+        raise ValueError(
+            f"Expected one {noun} of shape [n, d], not {points.shape}. Index the batch."
+        )
+    points = points[np.asarray(one.mask)] if isinstance(one, PointSet) else points
+    check_values(points, np.ones(len(points)), noun)
+    return points

@@ -1,0 +1,74 @@
+"""Layouts on their sites."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxsets.plot.canvas import MAIN, MUTED, Axes, axes, points_of
+from jaxsets.sites import Site
+
+
+def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **style: Any) -> Axes:
+    """One layout in 1 or 2 dimensions: an array, a `PointSet`, a trial or an optimiser's result.
+
+    With a site come its outline, its fixed points, and a circle of half the minimum spacing around
+    each point: in a feasible layout no two overlap. ``style`` goes to Matplotlib's ``scatter``.
+
+    >>> from jaxsets.sites import Disc
+    >>> layout([[0, 0], [3, 1]], Disc((0, 0), 5, min_spacing=2)).get_xlabel()
+    'x'
+    """
+    points = points_of(getattr(layout, "layout", layout), "layout")
+    check_drawable(points, site)
+    ax = axes(ax)
+    if site is not None:
+        draw_site(ax, site, points)
+    ax.scatter(*in_plane(points).T, **{"s": 18, "zorder": 3} | style)
+    ax.autoscale_view()
+    ax.set(xlabel="x", aspect="equal")
+    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    ax.locator_params(nbins=5)
+    if points.shape[1] == 2:
+        ax.set_ylabel("y")
+    else:
+        ax.set(yticks=[], adjustable="datalim", box_aspect=0.2)
+    return ax
+
+
+def check_drawable(points: np.ndarray, site: Site | None) -> None:
+    """Refuse a layout that does not lie in the page, or in its site's space."""
+    if points.shape[1] > 2:
+        raise ValueError(
+            f"This layout is {points.shape[1]}-D. Draw two of its coordinates, as layout[:, :2]."
+        )
+    if site is not None and site.dimension != points.shape[1]:
+        raise ValueError(f"The layout is {points.shape[1]}-D, but the site is {site.dimension}-D.")
+
+
+def in_plane(points: np.ndarray) -> np.ndarray:
+    """Points on a line get a second coordinate of 0."""
+    return np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
+
+
+def draw_site(ax: Axes, site: Site, points: np.ndarray) -> None:
+    """The region, the fixed points, and the room that each point takes."""
+    from matplotlib.collections import EllipseCollection
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    if site.dimension == 1:
+        ax.plot(np.concatenate(site.bounds), [0, 0], "|-", color=MUTED, markersize=14)
+    else:
+        path = Path.make_compound_path(*(Path(ring, closed=True) for ring in site.outline()))
+        ax.add_patch(PathPatch(path, facecolor="0.95", edgecolor="0.3", zorder=0))
+    if len(site.fixed):
+        ax.scatter(*in_plane(site.fixed).T, s=18, marker="s", color=MUTED, zorder=3)
+    for centres, colour in ((points, MAIN), (site.fixed, MUTED)):
+        if site.min_spacing and len(centres):
+            where = {"offsets": in_plane(centres), "offset_transform": ax.transData}
+            ax.update_datalim(in_plane(centres) + site.min_spacing / 2)
+            ax.update_datalim(in_plane(centres) - site.min_spacing / 2)
+            sizes = site.min_spacing, site.min_spacing, 0
+            ax.add_collection(
+                EllipseCollection(*sizes, units="xy", color=colour, alpha=0.2, **where)
+            )
