@@ -20,7 +20,9 @@ def errors(diagrams: list[np.ndarray], resolution: int, exact: np.ndarray) -> tu
     kernel = js.kernels.Landscape(resolution).initialize(diagrams)
     sampled, norms = np.asarray(js.gram(kernel, diagrams)), np.sqrt(exact.diagonal())
     pairs = np.triu_indices(len(exact), 1)
-    ours, true = (np.sqrt((k.diagonal()[:, None] + k.diagonal() - 2 * k)[pairs]) for k in (sampled, exact))
+    ours, true = (
+        np.sqrt((k.diagonal()[:, None] + k.diagonal() - 2 * k)[pairs]) for k in (sampled, exact)
+    )
     return np.abs((sampled - exact) / np.outer(norms, norms)).max(), np.median(abs(ours / true - 1))
 
 
