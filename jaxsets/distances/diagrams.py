@@ -107,6 +107,7 @@ class DiagramSlicedWasserstein(DiagramDistance):
 
     directions: Any = 50
     negative_type = True
+    threaded = False  # XLA spreads the merges over the cores by itself.
 
     def __post_init__(self) -> None:
         if isinstance(self.directions, list | tuple | np.ndarray):
