@@ -15,7 +15,8 @@ DIAGONAL = -1
 RESOLVED = 1e-5
 # The sparse solver wins on large problems in which few pairs gain from being matched.
 SPARSE_SIZE, SPARSE_SHARE = 400**2, 0.2
-CACHE_ELEMENTS = 2**15
+# Smaller blocks would suit the cache, but threads trade the GIL at each NumPy call.
+BLOCK_ELEMENTS = 2**17
 TINY = np.finfo(float).tiny
 
 
@@ -64,7 +65,7 @@ def cheapest(f: Bars, g: Bars, p: float, ground: float) -> np.ndarray:
 def _capped(f: Bars, g: Bars, cap: np.ndarray, p: float, ground: float) -> tuple[np.ndarray, ...]:
     """The partners, and the total in units of ``cap ** p``."""
     left, right = ((np.minimum(bars.heights, cap) / cap) ** p for bars in (f, g))
-    excess, step = np.empty((*left.shape, right.shape[1])), 1 + CACHE_ELEMENTS // right.size
+    excess, step = np.empty((*left.shape, right.shape[1])), 1 + BLOCK_ELEMENTS // right.size
     for start in range(0, left.shape[1], step):
         part = slice(None), slice(start, start + step)
         block = separations(f.at(*part), g, ground)

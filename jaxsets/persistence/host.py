@@ -11,7 +11,6 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from jaxsets.persistence.assignment import (
-    CACHE_ELEMENTS,
     DIAGONAL,
     Bars,
     cheapest,
@@ -24,6 +23,8 @@ from jaxsets.sets import PointSet
 IGNORED = -2
 # The solvers hold a float64 for each pair of bars: 4 GiB at this size.
 MAX_PAIRS = 2**29
+# Small problems are batched up to this many pairs of bars.
+BATCH_ELEMENTS = 2**15
 # Small problems are mostly Python, where threads lose more on the GIL than they gain.
 THREADED_PAIRS = 100**2
 _IN_PYTHON = threading.Lock()
@@ -112,7 +113,7 @@ def _distinct_pairs(
             f, g = (Bars(*pool[:, i, : counts[i]]) for i in (first[k], second[k]))
             _bottleneck(f, g, ground, complete, ranks[k])
     else:
-        step = 1 + CACHE_ELEMENTS // max(counts.max(initial=0), 1) ** 2
+        step = 1 + BATCH_ELEMENTS // max(counts.max(initial=0), 1) ** 2
         for start in range(0, len(todo), step):
             some = todo[start : start + step]
             f, g = (Bars(*pool[:, i, : counts[i].max()]) for i in (first[some], second[some]))
