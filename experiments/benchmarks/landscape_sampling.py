@@ -36,6 +36,8 @@ def main() -> None:
     print("| --- | --- | --- | --- |")
     for frequency in 1, 5, 10:
         diagrams = read_shrec(path, frequency)[0][::10]
+        # A relative error needs a landscape that is not 0.
+        diagrams = [bars for bars in diagrams if (bars[:, 1] > bars[:, 0]).any()]
         exact = np.asarray(js.gram(js.kernels.Landscape(), diagrams))
         for resolution in RESOLUTIONS:
             kernel, distance = errors(diagrams, resolution, exact)

@@ -8,8 +8,8 @@ from jaxtyping import Array, Float, ScalarLike
 
 from jaxsets.numerics import poison, safe_divide, safe_power
 from jaxsets.persistence.arguments import check_finite_order
-from jaxsets.persistence.transport import height
 from jaxsets.persistence.norms import norm
+from jaxsets.persistence.transport import height
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM

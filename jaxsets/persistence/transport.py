@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsets.numerics import is_traced, on_cpu, poison, safe_divide, safe_power
+from jaxsets.numerics import is_traced, on_cpu, poison
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.assignment import DIAGONAL
 from jaxsets.persistence.host import partners

@@ -53,5 +53,3 @@ def test_the_distance_is_at_most_a_matching_weighted_by_persistence(q, f, g):
     spans = np.r_[lifetimes(f), np.zeros(len(g))][:, None]
     bound = references.least_sum(spans * lengths**q + 2 / (q + 1) * lengths ** (q + 1))
     assert landscape_distance(f, g, q) ** q <= bound * (1 + 1e-5)
-
-
