@@ -1,11 +1,13 @@
 """Kernels, distances and Gaussian processes on unordered sets of points, in JAX."""
 
 from jaxsets import (
+    acquisition,
     clouds,
     distances,
     gp,
     kernels,
     layout,
+    pareto,
     persistence,
     plot,
     problems,
@@ -16,3 +18,4 @@ from jaxsets import (
 from jaxsets.matrix import distance_matrix, gram, plan
 from jaxsets.parameters import fixed, signed, unconstrain
 from jaxsets.sets import PointSet, diagrams, pad
+from jaxsets.study import Study, optimize

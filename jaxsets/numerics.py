@@ -130,3 +130,9 @@ def rise(u: Array) -> Array:
 
 
 rise.defjvps(lambda tangent, _result, u: jnp.exp(-u) * tangent)
+
+
+def covariance_root(covariance: Array) -> Array:
+    """An R with ``R R^T = covariance``, which rounding may have left slightly indefinite."""
+    values, vectors = jnp.linalg.eigh(covariance)
+    return vectors * safe_sqrt(values)

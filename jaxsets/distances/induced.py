@@ -39,8 +39,8 @@ class Induced(Derived, Distance):
     def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
         return (left[0] + right[0]) - 2 * values[0]
 
-    def digest(self, x: PointSet) -> Any:
-        return self.kernel.digest(x)
+    def digester(self) -> Any:
+        return self.kernel.digester()
 
     def refine(self, digest: Any) -> Array:
         return self.kernel.refine(digest)

@@ -13,9 +13,10 @@ from jaxsets.gp.likelihood import check_factorized, log_likelihood
 from jaxsets.gp.model import Model, posterior
 from jaxsets.gp.search import Problem, minimize
 from jaxsets.matrix.evaluation import evaluate
-from jaxsets.matrix.planning import Plan, make_plan
+from jaxsets.matrix.planning import Plan, Purpose, make_plan
 from jaxsets.numerics import cast, is_traced
 from jaxsets.pairwise import Kernel
+from jaxsets.pairwise.digests import digests_of
 from jaxsets.parameters import constrain, free_values, hyperparameters, penalty
 from jaxsets.sets import PointSet, Sets, as_batch
 
@@ -68,7 +69,10 @@ def fit(
     y = observations.checked_values(y, len(batch))
     variances = observations.checked_noise(0.0 if noise is None else noise, len(batch))
     kernel = kernel.initialize(batch)
-    data, shift, spread = standardize(batch, y, variances)
+    observations.check_count(np.count_nonzero(present := np.isfinite(variances)))
+    shift, spread = standard_units(y[present])
+    parts = np.where(present, (y - shift) / spread, 0), variances / spread**2
+    data = Data(batch, *(np.asarray(part, batch.dtype) for part in parts))
 
     if steps is None:
         steps = LBFGS_STEPS if optimizer is None else OPTAX_STEPS
@@ -85,14 +89,9 @@ def fit(
     return model
 
 
-def standardize(sets: PointSet, y: np.ndarray, noise: np.ndarray) -> tuple[Data, float, float]:
-    """The data with mean 0 and deviation 1, and the mean and deviation that it had."""
-    present = y[np.isfinite(noise)]
-    observations.check_count(len(present))
-    constant = present.min() == present.max()
-    shift, spread = (present[0], 1.0) if constant else (present.mean(), present.std())
-    parts = np.where(np.isfinite(noise), (y - shift) / spread, 0), noise / spread**2
-    return Data(sets, *(np.asarray(part, sets.dtype) for part in parts)), shift, spread
+def standard_units(y: np.ndarray) -> tuple[float, float]:
+    """The mean and the deviation; for constant values, exactly that value and 1."""
+    return (float(y[0]), 1.0) if y.min() == y.max() else (float(y.mean()), float(y.std()))
 
 
 class Likelihood:
@@ -101,9 +100,10 @@ class Likelihood:
     It is planned again at each evaluation, because a grid must follow the bandwidth.
     """
 
-    def __init__(self, kernel: Kernel, data: Data, plan: Plan | None = None) -> None:
+    def __init__(self, kernel: Kernel, data: Data, digests: list[Any] | None = None) -> None:
         self.kernel, self.data = kernel, data
-        self.plan = plan or make_plan(kernel, [data.sets], "fit")
+        self.digests = digests_of(kernel, data.sets) if digests is None else digests
+        self.plan: Plan | None = None
 
     def start(self, *, fit_noise: bool) -> dict[str, Any]:
         """The kernel as it is, scaled to the variance of y if it cannot scale itself."""
@@ -111,7 +111,9 @@ class Likelihood:
         if fit_noise:
             values["noise"] = np.log(FIRST_NOISE)
         if not self.kernel.has_variance:
-            size = float(_typical_variance(self.plan, self.kernel, self.data.sets))
+            size = float(
+                _typical_variance(self._plan_for(self.kernel, "fit"), self.kernel, self.data)
+            )
             values["amplitude"] = -np.log(size) if 0 < size < np.inf else 0.0
         return jax.tree.map(lambda leaf: np.asarray(leaf, self.data.sets.dtype), values)
 
@@ -127,7 +129,7 @@ class Likelihood:
         """The posterior at these values, in the units that y had."""
         values = jax.device_get(values)
         kernel = constrain(self.kernel, values["kernel"])
-        plan = make_plan(kernel, [self.data.sets], "further", previous=self.plan)
+        plan = self._plan_for(kernel, "further")
         root = np.exp(values.get("amplitude", 0.0) / 2)
         residuals = (self.data.y - values["mean"]) / root
         noise = (self.data.known + np.exp(values.get("noise", -np.inf))) / root**2
@@ -135,14 +137,17 @@ class Likelihood:
         return posterior(plan, kernel, self.data.sets, residuals, noise, *map(float, units))
 
     def _slope(self, values: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
-        kernel = constrain(self.kernel, jax.device_get(values["kernel"]))
-        self.plan = make_plan(kernel, [self.data.sets], "fit", previous=self.plan)
+        self.plan = self._plan_for(constrain(self.kernel, jax.device_get(values["kernel"])), "fit")
         return _loss_and_gradient(values, self.kernel, self.data, self.plan)
 
     def _value(self, values: dict[str, Any]) -> Array:
-        kernel = constrain(self.kernel, values["kernel"])
-        plan = make_plan(kernel, [self.data.sets], "fit", previous=self.plan)
+        plan = self._plan_for(constrain(self.kernel, values["kernel"]), "fit")
         return _loss(values, self.kernel, self.data, plan)
+
+    def _plan_for(self, kernel: Kernel, purpose: Purpose) -> Plan:
+        return make_plan(
+            kernel, [self.data.sets], purpose, previous=self.plan, digests=self.digests
+        )
 
 
 def _loss(values: dict[str, Any], template: Kernel, data: Data, plan: Plan) -> Array:
@@ -157,11 +162,11 @@ _loss_and_gradient = jax.jit(jax.value_and_grad(_loss))
 
 
 @jax.jit
-def _typical_variance(plan: Plan, kernel: Kernel, sets: PointSet) -> Array:
+def _typical_variance(plan: Plan, kernel: Kernel, data: Data) -> Array:
     """How much the function varies between the sets, under the prior."""
-    gram = evaluate(plan, kernel, [sets])
-    own = gram.diagonal().mean()
-    return jnp.maximum(own - gram.mean(), 1e-3 * own)
+    gram, present = evaluate(plan, kernel, [data.sets]), data.known != jnp.inf
+    own = gram.diagonal().mean(where=present)
+    return jnp.maximum(own - gram.mean(where=present[:, None] & present), 1e-3 * own)
 
 
 def _scattered(key: PRNGKeyArray, start: dict[str, Any]) -> list[dict[str, Any]]:

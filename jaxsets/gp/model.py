@@ -15,7 +15,7 @@ from jaxsets.matrix.buckets import Buckets, extents, partition
 from jaxsets.matrix.interface import cropped, rounded
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.routes import Route
-from jaxsets.numerics import cast, dot, is_traced, namespace, safe_sqrt, symmetrized, vanish
+from jaxsets.numerics import cast, covariance_root, dot, is_traced, namespace, symmetrized, vanish
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet, Sets, as_sets
@@ -71,10 +71,9 @@ class Model(Module):
     def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
         """Joint draws of the function at the sets, with ``shape`` as leading axes."""
         mean = self.predict(sets).mean
-        # Rounding can leave the covariance indefinite by more than a jitter should cover.
-        values, vectors = jnp.linalg.eigh(self.covariance(sets))
-        draws = jax.random.normal(key, (*shape, len(values)), mean.dtype) * safe_sqrt(values)
-        return mean + dot(draws, vectors.T).reshape((*shape, *mean.shape))
+        draws = jax.random.normal(key, (*shape, mean.size), mean.dtype)
+        root = covariance_root(self.covariance(sets))
+        return mean + dot(draws, root.T).reshape((*shape, *mean.shape))
 
     @jax.jit
     def leave_one_out(self) -> Prediction:

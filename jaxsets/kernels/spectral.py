@@ -1,6 +1,6 @@
 """Linear kernels on fixed features of a layout, whose prior variances are fitted."""
 
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +9,12 @@ from jaxtyping import Array, Float
 
 from jaxsets.kernels.custom import Linear
 from jaxsets.numerics import cast
+from jaxsets.pairwise.digests import digests_of
 from jaxsets.parameters import Parameter, measured, positive
-from jaxsets.primitives.calls import map_in_chunks
 from jaxsets.sets import PointSet
 
 # The features are centred and scaled on at most this many of the sets.
-CALIBRATION_SETS = 512
+CALIBRATION_SETS = 256
 
 
 class Spectral(Linear):
@@ -29,6 +29,13 @@ class Spectral(Linear):
     norm: Parameter = measured(optional=True)
     has_variance = True
 
+    def digest(self, x: PointSet) -> Array:
+        """The features. They may depend only on fields that are `measured`."""
+        raise NotImplementedError
+
+    def digester(self) -> Self:
+        return self.replace(centre=None, norm=None)
+
     def weigh(self, features: Array) -> Float[Array, "f"]:
         """A linear map from the centred features to independent ones of prior variance 1."""
         return features.ravel()
@@ -41,8 +48,11 @@ class Spectral(Linear):
         surveyed = self.survey(sets)
         if surveyed.centre is not None:
             return surveyed
-        sample = sets[np.random.default_rng(0).permutation(len(sets))[:CALIBRATION_SETS]]
-        centre, scatter, size = jax.device_get(_moments(surveyed, sample))
+        rows = np.random.default_rng(0).permutation(len(sets))[:CALIBRATION_SETS]
+        [digests] = digests_of(surveyed, sets[rows])
+        centre = digests.mean(0, np.float64).astype(digests.dtype)
+        deviations = np.resize(digests - centre, (CALIBRATION_SETS, *centre.shape))
+        scatter, size = jax.device_get(_sizes(surveyed, deviations, centre))
         # Sets that are all alike differ by rounding alone.
         return surveyed.replace(centre=centre, norm=scatter if scatter > 1e-5 * size else size or 1)
 
@@ -57,9 +67,7 @@ class Spectral(Linear):
 
 
 @jax.jit
-def _moments(kernel: Spectral, sets: PointSet) -> tuple[Any, ...]:
-    kernel = cast(kernel, sets.dtype)
-    digests = map_in_chunks(lambda x: kernel.digest(x.cleared()), sets, 64 * sets.capacity**2)
-    centre = digests.mean(0)
-    scatter = (jax.vmap(kernel.weigh)(digests - centre) ** 2).sum(1).mean()
-    return centre, jnp.sqrt(scatter), jnp.linalg.norm(kernel.weigh(centre))
+def _sizes(kernel: Spectral, deviations: Array, centre: Array) -> tuple[Array, Array]:
+    kernel = cast(kernel, centre.dtype)
+    scatter = (jax.vmap(kernel.weigh)(deviations) ** 2).sum(1).mean()
+    return jnp.sqrt(scatter), jnp.linalg.norm(kernel.weigh(centre))

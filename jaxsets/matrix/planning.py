@@ -9,11 +9,12 @@ import numpy as np
 
 from jaxsets.matrix import gaussians
 from jaxsets.matrix.buckets import Buckets, extents, partition
-from jaxsets.matrix.projected import Projected, embedding_cost
+from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Combined, Route, Settled
 from jaxsets.matrix.tiled import Tiled
 from jaxsets.numerics import cast, is_traced, known
 from jaxsets.pairwise import Derived, Distance, Pairwise
+from jaxsets.pairwise.digests import digestible_parts
 from jaxsets.primitives.floating import suitable_patch, usual_patch
 from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
 from jaxsets.sets import PointSet
@@ -39,11 +40,16 @@ def make_plan(
     purpose: Purpose = "these",
     *,
     previous: Plan | None = None,
+    digests: Sequence[Any] = (),
     progress: bool | None = None,
 ) -> Plan:
-    """Plan for one batch against itself, or for two. Grids keep their ``previous`` shapes if they can."""
+    """Plan for one batch against itself, or for two.
+
+    Grids keep their ``previous`` shapes if they can. ``digests`` are `digests_of` the one batch.
+    """
     sizes = [extents(node, sets) for sets in batches]
-    planner = _Planner(batches, sizes, purpose, progress)
+    stored = dict(zip(map(id, digestible_parts(node)), digests, strict=True)) if digests else {}
+    planner = _Planner(batches, sizes, purpose, stored, progress)
     route = planner.route(node, None if previous is None else previous.route)
     cost = node.cost if route.tiled or purpose == "similar" else None
     return Plan(route, tuple(partition(size, cost) for size in sizes))
@@ -53,6 +59,7 @@ class _Planner(NamedTuple):
     batches: Sequence[PointSet]
     sizes: list[np.ndarray]
     purpose: Purpose
+    digests: dict[int, Any]
     progress: bool | None
 
     def route(self, node: Pairwise, previous: Any) -> Route:
@@ -62,7 +69,7 @@ class _Planner(NamedTuple):
 
     def _fastest(self, node: Pairwise, previous: Any) -> Route:
         if node.linear:
-            return Projected(digests=self._digests(node, previous))
+            return Projected(digests=self.digests.get(id(node)))
         return self._grid(node, previous) or self._basis(node) or self._direct(node, previous)
 
     def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
@@ -72,13 +79,6 @@ class _Planner(NamedTuple):
             return Combined(tuple(self._direct(part, grids=False) for part in node.parts))
         before = getattr(previous, "routes", [None] * len(node.parts))
         return Combined(tuple(map(self.route, node.parts, before)))
-
-    def _digests(self, node: Pairwise, previous: Any) -> Any:
-        if previous is not None:
-            return previous.digests
-        if self.purpose != "fit":
-            return None
-        return digest_batch(node, self.batches[0], partition(self.sizes[0], None))
 
     def _basis(self, node: Pairwise) -> Route | None:
         # A basis is cut at the present weights, so it would lose their gradient.
@@ -123,13 +123,6 @@ class _Planner(NamedTuple):
             if route := gaussians.split(costs, concrete, direct, time):
                 return route
         return None if grid is None else Projected(grid)
-
-
-@jax.jit
-def digest_batch(node: Pairwise, sets: PointSet, buckets: Buckets) -> Any:
-    """The `digest` of each set."""
-    node = cast(node, sets.dtype)
-    return buckets.map(lambda x: node.digest(x.cleared()), sets, embedding_cost)
 
 
 @jax.jit

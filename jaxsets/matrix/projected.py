@@ -27,11 +27,6 @@ class Projection(NamedTuple):
     rest: Float[Array, "*sets"] | None = None
 
 
-def embedding_cost(n: int) -> int:
-    """The numbers that `embed` may hold for n points: some features for each pair of them."""
-    return 64 * n * n
-
-
 class Projected(Route):
     """Features on a `Grid`, on the node's own basis, or with neither just what `embed` gives."""
 
@@ -86,7 +81,8 @@ class Projected(Route):
 
     def _cost(self, n: int) -> int:
         if not isinstance(self.basis, Grid):
-            return embedding_cost(n) if self.basis is None else 64 * n
+            # An embedding may hold some features for each pair of points.
+            return 64 * n * (n if self.basis is None else 1)
         *leading, last = self.basis.shape
         return n * (math.prod(leading) + last) + math.prod(leading) * last
 

@@ -74,15 +74,15 @@ class Pairwise(Tunable):
         """Whether `embed` gives a vector, and `compare` its inner product or squared distance."""
         return False
 
-    def digest(self, x: PointSet) -> Any:
-        """For a `linear` node, the part of `embed` that no fitted hyperparameter changes.
+    def digester(self) -> Any:
+        """For a `linear` node, a module whose ``digest(x)`` is the costly part of `embed`.
 
-        A fit computes it once, and then only calls `refine`. Its shape must not depend on x.
+        Nothing fitted may change it: a fit computes it once, and then only calls `refine`.
         """
         return None
 
     def refine(self, digest: Any) -> Float[Array, "f"]:
-        """From `digest` to `embed`."""
+        """From a digest to `embed`."""
         raise NotImplementedError
 
     def bumps(self, x: PointSet) -> Bumps | None:

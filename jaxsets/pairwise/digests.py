@@ -1,0 +1,52 @@
+"""The part of a kernel's work that a fit need not repeat."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxsets.numerics import ladder
+from jaxsets.pairwise.base import Derived, Pairwise
+from jaxsets.sets import PointSet
+
+SETS_PER_CALL = 64
+
+
+def digestible_parts(node: Pairwise) -> list[Pairwise]:
+    """The parts of a node that have a `digester`."""
+    if node.digester() is not None:
+        return [node]
+    parts = node.parts if isinstance(node, Derived) else []
+    return [found for part in parts for found in digestible_parts(part)]
+
+
+def digests_of(node: Pairwise, sets: PointSet) -> list[np.ndarray]:
+    """For each of `digestible_parts`, the digest of each concrete set.
+
+    One program serves any number of sets, and a set's digest does not depend on the others.
+    """
+    points, weights = np.asarray(sets.points), np.asarray(sets.weights)
+    sets = PointSet.unchecked(points, weights).resized(ladder(sets.capacity, fine=True))
+    digests = []
+    for part in digestible_parts(node):
+        digester = jax.tree.map(lambda leaf: np.asarray(leaf, sets.dtype), part.digester())
+        chunks = []
+        for start in range(0, len(sets), SETS_PER_CALL):
+            count = min(SETS_PER_CALL, len(sets) - start)
+            rows = start + np.arange(SETS_PER_CALL) % count
+            chunk = jax.tree.map(lambda leaf, rows=rows: leaf[rows], sets)
+            chunks.append(np.asarray(_digest_first(digester, chunk, count))[:count])
+        digests.append(np.concatenate(chunks))
+    return digests
+
+
+@jax.jit
+def _digest_first(digester: Any, sets: PointSet, count: int) -> jax.Array:
+    @jax.jit
+    def digest(row: int) -> jax.Array:
+        return digester.digest(jax.tree.map(lambda leaf: leaf[row], sets).cleared())
+
+    one = jax.eval_shape(digest, count)
+    blank = jnp.zeros((len(sets), *one.shape), one.dtype)
+    return jax.lax.fori_loop(0, count, lambda row, done: done.at[row].set(digest(row)), blank)

@@ -1,0 +1,164 @@
+"""The next layout to try, from the history. It works on the site moved to the origin."""
+
+import functools
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from jaxsets import layout as climbing
+from jaxsets.gp import Model
+from jaxsets.gp.observations import check_kernel_for_gp
+from jaxsets.kernels import for_layouts
+from jaxsets.pairwise import Kernel
+from jaxsets.pareto import undominated
+from jaxsets.sets import PointSet
+from jaxsets.sites import Site
+from jaxsets.study.criteria import Criterion, compiled_worth, criterion, worth
+from jaxsets.study.moves import Moves
+from jaxsets.study.surrogate import Archive, Surrogate
+from jaxsets.study.trials import Trial, separation
+
+# Random layouts are drawn this many at a time.
+DESIGN_BATCH = 64
+# The surrogate takes over once this many runs have given a value.
+FIRST_TRIALS = 16
+CANDIDATES_PER_START = 12
+RELOCATIONS, JITTERS, LATTICES = 3, 1, 2
+STEPS = 40
+STEP_RANGE = (0.04, 0.3)
+# A layout this near to an earlier one, as a share of the site's size, would only repeat it.
+REPEAT = 2e-3
+EXPLORE = 0
+
+
+class Advisor:
+    """Its answers are functions of their arguments. It holds nothing but caches."""
+
+    def __init__(
+        self,
+        site: Site,
+        counts: tuple[int, int],
+        kernel: Kernel | None,
+        seed: int,
+        signs: np.ndarray,
+    ) -> None:
+        self.site, self.centre = site.translated(-site.centre), site.centre
+        self.counts, self.seed, self.signs = counts, seed, signs
+        self.kernel = for_layouts(self.site) if kernel is None else kernel
+        check_kernel_for_gp(self.kernel)
+        self._designs: dict[int, list[np.ndarray]] = {}
+        # An impossible count is refused now, and not after the first runs.
+        self._design(0)
+
+    def propose(self, trials: list[Trial], pending: list[np.ndarray], number: int) -> np.ndarray:
+        """The layout for the ask of this number."""
+        if sum(not trial.failed for trial in trials) < 2 or len(trials) < FIRST_TRIALS:
+            return self._design(number) + self.centre
+        layouts, values = self._history(trials)
+        waiting = [layout - self.centre for layout in pending]
+        goal, means = self._criterion(layouts, values, waiting)
+        rng = np.random.default_rng([self.seed, number])
+        tried = [layouts[i] for i in np.flatnonzero(~np.isnan(values[:, 0]))] + waiting
+        starts = self._starts(rng, tried, means, goal)
+        step = self._moves.pitch * np.exp(rng.uniform(*np.log(STEP_RANGE)))
+        result = climbing.maximize(
+            worth, starts, self.site, args=(goal,), steps=STEPS, step_size=float(step)
+        )
+        reached, scores = result.layouts.unpad(), np.asarray(result.values)
+        for start in np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]:
+            if not self._repeats(reached[start], layouts + waiting):
+                return reached[start].astype(np.float64) + self.centre
+        return self._design(number) + self.centre
+
+    def predict(self, trials: list[Trial], layouts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """Means and variances as ``[layouts, objectives]``, in the user's units."""
+        if not layouts:
+            return (np.zeros((0, len(self.signs))),) * 2
+        tried, values = self._history(trials)
+        batch, columns = self._archive.batch([layout - self.centre for layout in layouts]), []
+        for surrogate, y, sign in zip(self._surrogates, values.T, self.signs, strict=False):
+            mean, variance = np.array(surrogate.model(tried, y, []).predict(batch), np.float64)
+            _, shift, spread = surrogate.fit(tried, y)
+            columns.append([sign * (shift + spread * mean), spread**2 * variance])
+        return tuple(np.stack(columns, -1))
+
+    def _history(self, trials: list[Trial]) -> tuple[list[np.ndarray], Float[np.ndarray, "n k"]]:
+        """Centred layouts, and values to maximise that are NaN throughout for a failed run."""
+        values = self.signs * np.array([trial.value for trial in trials]).reshape(len(trials), -1)
+        values[~np.isfinite(values).all(1)] = np.nan
+        return [trial.layout - self.centre for trial in trials], values
+
+    def _criterion(
+        self, layouts: list[np.ndarray], values: np.ndarray, waiting: list[np.ndarray]
+    ) -> tuple[Criterion, np.ndarray]:
+        pairs = zip(self._surrogates, values.T, strict=False)
+        models = [surrogate.model(layouts, y, waiting) for surrogate, y in pairs]
+        means = np.stack([_fitted_means(model) for model in models], 1)
+        if (worked := ~np.isnan(values[:, 0])).all():
+            return criterion(models, means), means
+        _, shift, spread = self._surrogates[-1].fit(layouts, 1.0 * worked)
+        success = self._surrogates[-1].model(layouts, 1.0 * worked, [])
+        threshold = np.asarray((0.5 - shift) / spread, success.alpha.dtype)
+        return criterion(models, means)._replace(success=(success, threshold)), means
+
+    def _starts(
+        self, rng: np.random.Generator, tried: list[np.ndarray], means: np.ndarray, goal: Criterion
+    ) -> PointSet:
+        """The most promising candidate of each group: changes to good layouts, and lattices."""
+        if means.shape[1] == 1:
+            leaders = np.argsort(-means[:, 0])
+            leaders = leaders[
+                np.minimum(rng.geometric(0.3, RELOCATIONS + JITTERS), len(leaders)) - 1
+            ]
+        else:
+            leaders = rng.choice(np.flatnonzero(undominated(means)), RELOCATIONS + JITTERS)
+        moves, size = self._moves, CANDIDATES_PER_START
+        parents = [moves.resized(rng, tried[row]) for row in leaders]
+        groups = [moves.relocated(rng, parent, size) for parent in parents[:RELOCATIONS]]
+        groups += [[moves.jittered(rng, p) for _ in range(size)] for p in parents[RELOCATIONS:]]
+        for _ in range(LATTICES):
+            groups.append(moves.lattices(rng, rng.integers(*self.counts, endpoint=True), size))
+        candidates = self._archive.batch([layout for group in groups for layout in group])
+        scores = np.nan_to_num(compiled_worth(candidates, goal), nan=-np.inf).reshape(-1, size)
+        return candidates[scores.argmax(1) + size * np.arange(len(groups))]
+
+    def _repeats(self, layout: np.ndarray, earlier: list[np.ndarray]) -> bool:
+        limit = REPEAT * self.site.size
+        alike = [other for other in earlier if other.shape == layout.shape]
+        # Only layouts with nearly the same mean can be near.
+        shifts = np.abs(np.reshape(alike, (-1, *layout.shape)).mean(1) - layout.mean(0)).max(1)
+        return any(separation(layout, alike[i]) < limit for i in np.flatnonzero(shifts < limit))
+
+    def _design(self, number: int) -> np.ndarray:
+        batch, row = divmod(number, DESIGN_BATCH)
+        if batch not in self._designs:
+            drawn = self.site.sample(self._key(batch + 1), DESIGN_BATCH, self.counts)
+            self._designs[batch] = [layout.astype(np.float64) for layout in drawn.unpad()]
+        return self._designs[batch][row]
+
+    def _key(self, stream: int) -> jax.Array:
+        return jax.random.key(np.random.default_rng([self.seed, 0, stream + 1]).integers(2**31))
+
+    @functools.cached_property
+    def _moves(self) -> Moves:
+        return Moves(self.site, self.counts, self._key(0))
+
+    @functools.cached_property
+    def _archive(self) -> Archive:
+        # Scales come from random layouts, which unlike the trials are always spread out.
+        kernel = self.kernel.initialize(self._designs[0])
+        return Archive(kernel, self.site.dimension, self.counts[1])
+
+    @functools.cached_property
+    def _surrogates(self) -> list[Surrogate]:
+        """One for each objective, and a last for whether a run succeeds."""
+        return [Surrogate(self._archive) for _ in range(len(self.signs) + 1)]
+
+
+def _fitted_means(model: Model) -> np.ndarray:
+    """The posterior mean at each layout that the model has a value for."""
+    residuals, noise, alpha = map(np.asarray, (model.residuals, model.relative_noise, model.alpha))
+    present = np.isfinite(noise)
+    fitted = residuals[present] - noise[present] * alpha[present]
+    return float(model.prior_mean) + float(model.scale) * fitted

@@ -1,0 +1,81 @@
+"""What a study is told, and the checks on it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial.distance import cdist
+
+from jaxsets.sets import PointSet
+from jaxsets.sites.checks import whole
+
+SIGNS = {"maximize": 1.0, "minimize": -1.0}
+MAX_OBJECTIVES = 4
+MAX_POINTS = 2048
+
+
+class Trial(NamedTuple):
+    """A layout that was tried, and its value: a tuple for several objectives, NaN if it failed."""
+
+    layout: Float[np.ndarray, "n d"]
+    value: Any
+
+    @property
+    def failed(self) -> bool:
+        """Whether any value is not finite."""
+        return not np.isfinite(self.value).all()
+
+
+def checked_direction(direction: Any) -> str | tuple[str, ...]:
+    """One of `SIGNS`, or a tuple of several."""
+    names = tuple(direction) if isinstance(direction, list | tuple) else (direction,)
+    if not 0 < len(names) <= MAX_OBJECTIVES or not all(name in list(SIGNS) for name in names):
+        raise ValueError(
+            f'direction must be "maximize", "minimize" or a list of up to {MAX_OBJECTIVES} of '
+            f"those, not {direction!r}."
+        )
+    return names if len(names) > 1 else names[0]
+
+
+def checked_counts(n: Any) -> tuple[int, int]:
+    """The least and the greatest number of points."""
+    ends = [whole("n", end) for end in (n if np.ndim(n) else (n, n))]
+    if len(ends) != 2 or not 1 <= ends[0] <= ends[1] <= MAX_POINTS:
+        raise ValueError(f"n must be a number or (low, high), from 1 to {MAX_POINTS}, not {n}.")
+    return ends[0], ends[1]
+
+
+def checked_layout(layout: Any, dimension: int) -> Float[np.ndarray, "n d"]:
+    """A float64 copy that cannot be changed."""
+    points = np.array(layout.unpad() if isinstance(layout, PointSet) else layout, np.float64)
+    points = points.reshape(0, dimension) if points.shape == (0,) else points
+    if points.ndim != 2 or points.shape[1] != dimension or len(points) > MAX_POINTS:
+        raise ValueError(
+            f"A layout on this site is [n, {dimension}] with n up to {MAX_POINTS}, "
+            f"not {points.shape}."
+        )
+    if not (finite := np.isfinite(points).all(1)).all():
+        row = int(np.argmin(finite))
+        raise ValueError(f"Row {row} of the layout is not finite: {points[row]}.")
+    points.flags.writeable = False
+    return points
+
+
+def checked_value(value: Any, objectives: int) -> float | tuple[float, ...]:
+    """A float for each objective. One NaN stands for a run that failed in all of them."""
+    values = np.ravel(value)
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"value must be a number, or NaN for a failed run, not {value!r}.")
+    if values.size == 1 and np.isnan(values[0]):
+        values = values.repeat(objectives)
+    if values.size != objectives:
+        raise ValueError(f"The study has {objectives} objective(s), but got the value {value!r}.")
+    return float(values[0]) if objectives == 1 else tuple(map(float, values))
+
+
+def separation(first: np.ndarray, second: np.ndarray) -> float:
+    """How far a point of either layout can be from the other's; infinite for unequal sizes."""
+    if first.shape != second.shape or not len(first):
+        return np.inf
+    distances = cdist(first, second)
+    return float(max(distances.min(0).max(), distances.min(1).max()))
