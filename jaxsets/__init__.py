@@ -19,3 +19,30 @@ from jaxsets.matrix import distance_matrix, gram, plan
 from jaxsets.parameters import fixed, signed, unconstrain
 from jaxsets.sets import PointSet, diagrams, pad
 from jaxsets.study import Study, optimize
+
+__all__ = [
+    "PointSet",
+    "Study",
+    "acquisition",
+    "clouds",
+    "diagrams",
+    "distance_matrix",
+    "distances",
+    "fixed",
+    "gp",
+    "gram",
+    "kernels",
+    "layout",
+    "optimize",
+    "pad",
+    "pareto",
+    "persistence",
+    "plan",
+    "plot",
+    "problems",
+    "signed",
+    "sites",
+    "testing",
+    "unconstrain",
+    "weights",
+]

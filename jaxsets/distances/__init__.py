@@ -1,6 +1,34 @@
 """Distances between sets, as small frozen pytrees that hold their hyperparameters."""
 
-from jaxsets.distances.clouds import *
-from jaxsets.distances.diagrams import *
+from jaxsets.distances.clouds import (
+    BuresWasserstein,
+    GaussianWasserstein,
+    SlicedWasserstein,
+    Wasserstein,
+)
+from jaxsets.distances.diagrams import (
+    Bottleneck,
+    DiagramSlicedWasserstein,
+    DiagramWasserstein,
+    EntropicDiagramWasserstein,
+    FisherDistance,
+    LandscapeDistance,
+)
 from jaxsets.distances.induced import MMD, Induced
 from jaxsets.pairwise import Distance
+
+__all__ = [
+    "MMD",
+    "Bottleneck",
+    "BuresWasserstein",
+    "DiagramSlicedWasserstein",
+    "DiagramWasserstein",
+    "Distance",
+    "EntropicDiagramWasserstein",
+    "FisherDistance",
+    "GaussianWasserstein",
+    "Induced",
+    "LandscapeDistance",
+    "SlicedWasserstein",
+    "Wasserstein",
+]

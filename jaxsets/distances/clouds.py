@@ -16,8 +16,6 @@ from jaxsets.primitives.directions import evenly_spread, is_count, unit_vectors
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 
-__all__ = ["BuresWasserstein", "GaussianWasserstein", "SlicedWasserstein", "Wasserstein"]
-
 # Nanoseconds for each direction: a step of a merge, a shared cell of one set, and one of a pair.
 MERGE_STEP, CELL_OF_SET, CELL_OF_PAIR = 3.0, 12.0, 0.02
 # Below this many for each direction, the product costs nothing and has the cheaper gradient.

@@ -17,15 +17,6 @@ from jaxsets.persistence.transport import optimal_matching
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
 
-__all__ = [
-    "Bottleneck",
-    "DiagramSlicedWasserstein",
-    "DiagramWasserstein",
-    "EntropicDiagramWasserstein",
-    "FisherDistance",
-    "LandscapeDistance",
-]
-
 
 class DiagramDistance(Distance):
     """`compare` gives these distances themselves, for a power of a long bar could overflow."""

@@ -1,11 +1,46 @@
 """Kernels on sets, as small frozen pytrees that hold their hyperparameters."""
 
 from jaxsets.kernels.algebra import Normalized, Polynomial
-from jaxsets.kernels.clouds import *
+from jaxsets.kernels.clouds import OptimalAssignment, ProbabilityProduct, RelevantFeatures
 from jaxsets.kernels.custom import Count, Features, Linear, from_function
-from jaxsets.kernels.diagrams import *
-from jaxsets.kernels.layouts import CountTrend, Neighbourhood, PairSpectrum, PositionSpectrum, for_layouts
+from jaxsets.kernels.diagrams import Fisher, Landscape, WeightedGaussian
+from jaxsets.kernels.layouts import (
+    CountTrend,
+    Neighbourhood,
+    PairSpectrum,
+    PositionSpectrum,
+    for_layouts,
+)
 from jaxsets.kernels.mean_map import MeanMap
 from jaxsets.kernels.scale_space import ScaleSpace
 from jaxsets.kernels.substitution import RBF, Laplace, Matern
 from jaxsets.pairwise import Kernel, Product, Scaled, Sum
+
+__all__ = [
+    "RBF",
+    "Count",
+    "CountTrend",
+    "Features",
+    "Fisher",
+    "Kernel",
+    "Landscape",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "MeanMap",
+    "Neighbourhood",
+    "Normalized",
+    "OptimalAssignment",
+    "PairSpectrum",
+    "Polynomial",
+    "PositionSpectrum",
+    "ProbabilityProduct",
+    "Product",
+    "RelevantFeatures",
+    "ScaleSpace",
+    "Scaled",
+    "Sum",
+    "WeightedGaussian",
+    "for_layouts",
+    "from_function",
+]

@@ -19,8 +19,6 @@ from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD, WHOLE_POINTS
 from jaxsets.sets.summaries import typical_distance
 
-__all__ = ["OptimalAssignment", "ProbabilityProduct", "RelevantFeatures"]
-
 
 class ProbabilityProduct(Kernel):
     """`clouds.probability_product` as a kernel. ``rho`` is never fitted; a ``ridge`` is.

@@ -21,8 +21,6 @@ from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
 from jaxsets.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
 from jaxsets.weights.lifetimes import Arctan
 
-__all__ = ["Fisher", "Landscape", "WeightedGaussian"]
-
 
 class Landscape(Kernel):
     """`persistence.landscape_product` as a kernel: exact, or sampled at ``resolution`` times.

@@ -1,10 +1,7 @@
 """Point weights with hyperparameters, for the ``weight=`` of kernels and distances."""
 
-import contextlib
-
 from jaxsets.weights.custom import from_function
+from jaxsets.weights.lifetimes import Arctan, Power
+from jaxsets.weights.positions import Region
 
-with contextlib.suppress(ModuleNotFoundError):
-    from jaxsets.weights.lifetimes import *
-with contextlib.suppress(ModuleNotFoundError):
-    from jaxsets.weights.positions import *
+__all__ = ["Arctan", "Power", "Region", "from_function"]

@@ -12,8 +12,6 @@ from jaxsets.sets import PointSet
 from jaxsets.sets.domains import DIAGRAM
 from jaxsets.sets.summaries import typical_lifetime
 
-__all__ = ["Arctan", "Power"]
-
 
 class Power(Tunable):
     """``(lifetime / scale) ** exponent``.

@@ -11,8 +11,6 @@ from jaxsets.parameters import Parameter, check_complete, fixed, measured, posit
 from jaxsets.sets import PointSet
 from jaxsets.sets.summaries import pooled_points, typical
 
-__all__ = ["Region"]
-
 
 class Region(Tunable):
     r"""A soft region whose points count for more, for the ``weight=`` of `MMD` and `MeanMap`.
