@@ -18,6 +18,7 @@ from jaxsets import (
 from jaxsets.matrix import distance_matrix, gram, plan
 from jaxsets.parameters import fixed, signed, unconstrain
 from jaxsets.sets import PointSet, diagrams, pad
+from jaxsets.storage import load, save
 from jaxsets.study import Study, optimize
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "gram",
     "kernels",
     "layout",
+    "load",
     "optimize",
     "pad",
     "pareto",
@@ -40,6 +42,7 @@ __all__ = [
     "plan",
     "plot",
     "problems",
+    "save",
     "signed",
     "sites",
     "testing",
