@@ -1,15 +1,14 @@
 """Batches from the ragged arrays that users hold."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxsets.numerics import floating_type, is_traced
-from jaxsets.sets.checks import check_bar_shape, check_bars, check_values, checked_cast
+from jaxsets.sets.checks import check_bar_shape, check_values, checked_cast
 from jaxsets.sets.point_set import PointSet, stored
 
 #: A `PointSet`, an array of points, or a list of either.
@@ -28,46 +27,8 @@ def pad(
     weights = None if weights is None else list(weights)
     if _holds_tracers(arrays) or _holds_tracers(weights or []):
         return _pad_traced(arrays, weights, size)
-    points, masses = _stack(arrays, weights, size, "set")
-    return _stored(_cast(points, masses, "set"))
-
-
-def diagrams(
-    arrays: Iterable[Any],
-    essential: Literal["drop", "keep"] | float | None = None,
-    size: int | None = None,
-) -> PointSet:
-    """A batch of persistence diagrams from ``[n_i, 2]`` arrays of (birth, death).
-
-    Bars that never die need a decision: ``"drop"`` them, ``"keep"`` them (for the Wasserstein
-    and bottleneck distances), or end them at a finite death.
-
-    >>> diagrams([[[0, 1], [0, float("inf")]]], essential=5).unpad()[0].tolist()
-    [[0.0, 1.0], [0.0, 5.0]]
-    """
-    capped = isinstance(essential, Real | np.ndarray | jax.Array) and np.isfinite(essential)
-    if not capped and essential not in (None, "drop", "keep"):
-        raise ValueError(f'essential must be "drop", "keep" or a finite death, not {essential!r}.')
-    points, weights = _stack(list(arrays), None, None, "diagram")
-    check_bars(points, weights, "diagram")
-    endless = (points[..., 1] == np.inf) & (weights != 0)
-    if endless.any() and essential is None:
-        raise ValueError(
-            f"{endless.sum()} bar(s) never die, the first in diagram "
-            f'{np.argwhere(endless)[0, 0]}. Choose essential="drop", essential="keep" (for '
-            "the Wasserstein and bottleneck distances) or a finite death, as essential=10.0."
-        )
-    if capped:
-        points[endless, 1] = essential
-        check_bars(points, weights, f"With essential={essential}, diagram")
-    elif essential == "drop":
-        weights[endless] = 0
-    if size is not None or (essential == "drop" and endless.any()):
-        live = weights != 0
-        bars = [row[keep] for row, keep in zip(points, live, strict=True)]
-        masses = [row[keep] for row, keep in zip(weights, live, strict=True)]
-        points, weights = _stack(bars, masses, size, "diagram")
-    return _stored(_cast(points, weights, "diagram"))
+    points, masses = stack(arrays, weights, size, "set")
+    return on_device(cast_batch(points, masses, "set"))
 
 
 def as_sets(sets: Sets, noun: str = "set") -> PointSet:
@@ -88,7 +49,7 @@ def as_batch(sets: Sets, noun: str = "set") -> PointSet:
         elif _holds_tracers(arrays := list(sets)):
             sets = _pad_traced(arrays, None, None)
         else:
-            sets = _cast(*_stack(arrays, None, None, noun), noun)
+            sets = cast_batch(*stack(arrays, None, None, noun), noun)
     if len(sets.batch_shape) != 1:
         raise ValueError(
             f"Expected a batch of sets with shape [sets, n, d], not {sets.points.shape}. "
@@ -115,7 +76,7 @@ def _capacity(counts: Sequence[int], size: int | None, noun: str) -> int:
     return max(longest, 1) if size is None else size
 
 
-def _stack(
+def stack(
     arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """Checked points and weights, padded with zeros, at the precision that they came in."""
@@ -178,11 +139,13 @@ def _common_dimension(arrays: list[np.ndarray], noun: str) -> int:
     return columns[0]
 
 
-def _cast(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
+def cast_batch(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
+    """What `stack` gave, in the type to compute in, and still in NumPy."""
     dtype = floating_type(points.dtype)
     points = checked_cast(points, weights, dtype, noun, bars=noun == "diagram")
     return PointSet.unchecked(points, weights.astype(dtype))
 
 
-def _stored(sets: PointSet) -> PointSet:
+def on_device(sets: PointSet) -> PointSet:
+    """The batch in JAX arrays."""
     return jax.tree.map(lambda leaf: stored(leaf, sets.dtype), sets)
