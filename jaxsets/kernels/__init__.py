@@ -1,6 +1,7 @@
 """Kernels on sets, as small frozen pytrees that hold their hyperparameters."""
 
 from jaxsets.kernels.algebra import Normalized, Polynomial
+from jaxsets.kernels.channel import Channel, over_channels
 from jaxsets.kernels.clouds import OptimalAssignment, ProbabilityProduct, RelevantFeatures
 from jaxsets.kernels.custom import Count, Features, Linear, from_function
 from jaxsets.kernels.diagrams import Fisher, Landscape, WeightedGaussian
@@ -18,6 +19,7 @@ from jaxsets.pairwise import Kernel, Product, Scaled, Sum
 
 __all__ = [
     "RBF",
+    "Channel",
     "Count",
     "CountTrend",
     "Features",
@@ -43,4 +45,5 @@ __all__ = [
     "WeightedGaussian",
     "for_layouts",
     "from_function",
+    "over_channels",
 ]

@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from jaxsets.kernels import Channel
 from jaxsets.matrix import gaussians
 from jaxsets.matrix.buckets import Buckets, extents, partition
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Combined, Route, Settled
+from jaxsets.matrix.selected import Selected, channel_capacity, gathered
 from jaxsets.matrix.tiled import Tiled
 from jaxsets.numerics import cast, is_traced, known
 from jaxsets.pairwise import Derived, Distance, Pairwise
@@ -65,7 +67,16 @@ class _Planner(NamedTuple):
     def route(self, node: Pairwise, previous: Any) -> Route:
         if isinstance(node, Distance):
             return Settled(self._fastest(node, getattr(previous, "route", None)))
+        if isinstance(node, Channel):
+            return self._selected(node, getattr(previous, "route", None))
         return self._fastest(node, previous)
+
+    def _selected(self, node: Channel, previous: Any) -> Route:
+        capacity = channel_capacity(node, self.batches)
+        with jax.ensure_compile_time_eval():
+            batches = [gathered(node, sets, capacity)[0] for sets in self.batches]
+        inner = self._replace(batches=batches, sizes=[extents(node, sets) for sets in batches])
+        return Selected(inner.route(node.kernel, previous), capacity)
 
     def _fastest(self, node: Pairwise, previous: Any) -> Route:
         if node.linear:

@@ -62,6 +62,8 @@ def check_bar_shape(shape: tuple[int, ...], name: str) -> None:
     """A diagram has two columns."""
     if len(shape) < 2 or shape[-1] != 2:
         advice = " Transpose it." if shape[-2:-1] == (2,) else ""
+        if shape[-1:] == (3,):
+            advice += " For a column of dimensions, use diagrams(dimension=) or kernels.Channel."
         raise ValueError(f"{name} has shape {shape}, but a diagram is [n, 2].{advice}")
 
 

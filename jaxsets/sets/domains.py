@@ -1,6 +1,6 @@
 """What each family of functions accepts: an error on known input, NaN under a trace."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool
 
 from jaxsets.numerics import known, poison
 from jaxsets.sets import checks
+from jaxsets.sets.channels import check_label_column, check_labels, in_channel, mislabelled
 from jaxsets.sets.point_set import PointSet
 
 
@@ -18,6 +19,8 @@ class Domain(NamedTuple):
     essential: bool = False  #: deaths, or without ``bars`` any coordinate, may be infinite
     whole: bool = False  #: weights are 0 or 1
     occupied: bool = False  #: at least one point
+    #: The last coordinate is a label, and the points with each of these lie in its domain.
+    channels: tuple[tuple[int, Any], ...] = ()
 
     @property
     def noun(self) -> str:
@@ -26,18 +29,24 @@ class Domain(NamedTuple):
     @staticmethod
     def shared(domains: list["Domain"]) -> "Domain":
         """The sets that lie in all of these."""
-        bars, essential, whole, occupied = zip(*domains, strict=True)
-        return Domain(any(bars), all(essential), any(whole), any(occupied))
+        bars, essential, whole, occupied, channels = zip(*domains, strict=True)
+        return Domain(any(bars), all(essential), any(whole), any(occupied), sum(channels, ()))
 
     def check(self, sets: PointSet, argument: str = "") -> None:
         """Raise an error that names the culprit, unless a trace hides the values."""
         noun = f"{argument}: {self.noun}" if argument else self.noun
         if self.bars:
             checks.check_bar_shape(sets.points.shape, noun)
-        if (values := known((sets.points, sets.weights))) is None:
+        for _, inner in self.channels:
+            check_label_column(sets, noun, bars=inner.bars)
+        if (values := known(sets)) is None:
             return
-        points, weights = values
+        points, weights = np.asarray(values.points), np.asarray(values.weights)
         checks.check_values(points, weights, noun)
+        if self.channels:
+            check_labels(values, noun)
+        for label, inner in self.channels:
+            inner.check(in_channel(values, label), f"{argument} channel {label}".strip())
         if self.bars:
             checks.check_bars(points, weights, noun)
         if self.bars and not self.essential:
@@ -72,6 +81,8 @@ class Domain(NamedTuple):
             valid = (jnp.isfinite(births) if self.essential else valid) & (deaths >= births)
         valid &= (x.weights == 1) if self.whole else (x.weights > 0) & jnp.isfinite(x.weights)
         bad = (x.mask & ~valid).any()
+        for label, inner in self.channels:
+            bad |= mislabelled(x).any() | inner.violated(in_channel(x, label))
         return bad | ~x.mask.any() if self.occupied else bad
 
     def admit(self, x: PointSet) -> PointSet:

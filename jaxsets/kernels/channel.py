@@ -1,0 +1,94 @@
+"""A kernel on one homology dimension, or on one kind of point."""
+
+import functools
+import operator
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.pairwise import Kernel
+from jaxsets.pairwise.base import check_kind
+from jaxsets.pairwise.kernel import WRAP_FUNCTION
+from jaxsets.parameters import Parameter, positive, static
+from jaxsets.sets import PointSet, Sets, as_batch, pad
+from jaxsets.sets.channels import in_channel
+from jaxsets.sets.domains import Domain
+from jaxsets.sets.summaries import typical
+
+# The weight of a channel is chosen from at most this many of the sets.
+CALIBRATION_SETS = 32
+
+
+class Channel(Kernel):
+    """``variance * kernel`` on the points whose last column is ``channel``, without that column.
+
+    ``diagrams(..., dimension=[0, 1])`` makes such sets. ``variance`` is 1 until `initialize` brings
+    a kernel with no variance of its own to a typical size of 1, so that in a sum the channels
+    start level and their weights are fitted.
+
+    >>> from jaxsets.kernels import Count
+    >>> labelled = [[0.0, 1.0, 0], [0.0, 2.0, 0], [3.0, 4.0, 1]]
+    >>> float((Channel(Count(), 0) + Channel(Count(), 1, variance=10))(labelled, labelled))
+    14.0
+    """
+
+    kernel: Kernel
+    channel: int = static()
+    variance: Parameter = positive(optional=True)
+
+    def validate(self) -> None:
+        check_kind(self, "kernel", Kernel, WRAP_FUNCTION)
+        if not isinstance(self.channel, int | np.integer):
+            raise TypeError(f"channel must be a whole number, not {self.channel!r}.")
+
+    @property
+    def domain(self) -> Domain:
+        return Domain(essential=True, channels=((int(self.channel), self.kernel.domain),))
+
+    @property
+    def has_variance(self) -> bool:
+        return self.variance is not None or self.kernel.has_variance
+
+    @property
+    def on_host(self) -> bool:
+        return self.kernel.on_host
+
+    def cost(self, n: int, m: int) -> int:
+        return self.kernel.cost(n, m)
+
+    def initialize(self, sets: Sets) -> Self:
+        self.domain.check(batch := as_batch(sets))
+        own = in_channel(batch, self.channel)
+        if not own.weights.any():
+            warnings.warn(f"No set has a point in channel {self.channel}.", stacklevel=2)
+        own = pad(own.unpad(), [masses[masses != 0] for masses in own.weights])
+        kernel = self.kernel.initialize(own)
+        if kernel.has_variance or self.variance is not None:
+            return self.replace(kernel=kernel)
+        sample = own[np.resize(np.random.default_rng(0).permutation(len(own)), CALIBRATION_SETS)]
+        return self.replace(kernel=kernel, variance=1 / typical(np.asarray(kernel(sample, sample))))
+
+    def embed(self, x: PointSet) -> Any:
+        return self.kernel.embed(self.kernel.domain.substitute(in_channel(x, self.channel))[0])
+
+    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+        return self.weighted(self.kernel.compare(a, b))
+
+    def weighted(self, values: Array) -> Array:
+        """From the inner kernel's values to this one's."""
+        return values if self.variance is None else self.variance * values
+
+
+def over_channels(kernel: Kernel, channels: Iterable[int]) -> Kernel:
+    """The sum of a `Channel` for each of ``channels``, each with hyperparameters of its own.
+
+    >>> from jaxsets.kernels import ScaleSpace
+    >>> over_channels(ScaleSpace(), [0, 1]).right.channel
+    1
+    """
+    if not (parts := [Channel(kernel, channel) for channel in channels]):
+        raise ValueError("channels must hold at least one channel.")
+    return functools.reduce(operator.add, parts)
