@@ -1,5 +1,20 @@
 """Pictures. Each function draws on ``ax``, or on a new figure, and returns the axes."""
 
+from jaxsets.plot.diagrams import diagram, heat, landscape, matching
 from jaxsets.plot.layouts import layout
+from jaxsets.plot.matrices import gram
+from jaxsets.plot.models import predictions, surrogate
+from jaxsets.plot.studies import best_so_far, pareto
 
-__all__ = ["layout"]
+__all__ = [
+    "best_so_far",
+    "diagram",
+    "gram",
+    "heat",
+    "landscape",
+    "layout",
+    "matching",
+    "pareto",
+    "predictions",
+    "surrogate",
+]

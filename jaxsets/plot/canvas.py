@@ -28,9 +28,25 @@ def plain(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
+def dots(ax: Axes, points: np.ndarray, **style: Any) -> Any:
+    """``scatter`` of an ``[n, 2]`` array."""
+    return ax.scatter(points[:, 0], points[:, 1], **style)
+
+
 def legend(ax: Axes, entries: list[tuple[Any, Any]], **options: Any) -> None:
     """A legend of (artist, name) pairs. Given outright, a name may start with an underscore."""
     ax.legend([artist for artist, _ in entries], [plain(name) for _, name in entries], **options)
+
+
+def colour_bar(ax: Axes, picture: Any, label: str) -> None:
+    """A scale as tall as the picture, whatever its aspect."""
+    ax.figure.colorbar(picture, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label=plain(label))
+
+
+def check_index(name: str, index: Any, count: int) -> None:
+    """Refuse an index that is not one of ``count``."""
+    if not isinstance(index, int | np.integer) or not -count <= index < count:
+        raise ValueError(f"{name} must be an index from 0 to {count - 1}, not {index!r}.")
 
 
 def points_of(one: Any, noun: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxsets.plot.canvas import MAIN, MUTED, Axes, axes, points_of
+from jaxsets.plot.canvas import MAIN, MUTED, Axes, axes, dots, points_of
 from jaxsets.sites import Site
 
 
@@ -23,7 +23,7 @@ def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **s
     ax = axes(ax)
     if site is not None:
         draw_site(ax, site, points)
-    ax.scatter(*in_plane(points).T, **{"s": 18, "zorder": 3} | style)
+    dots(ax, in_plane(points), **{"s": 18, "zorder": 3} | style)
     ax.autoscale_view()
     ax.set(xlabel="x", aspect="equal")
     ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
@@ -52,23 +52,30 @@ def in_plane(points: np.ndarray) -> np.ndarray:
 
 def draw_site(ax: Axes, site: Site, points: np.ndarray) -> None:
     """The region, the fixed points, and the room that each point takes."""
-    from matplotlib.collections import EllipseCollection
-    from matplotlib.patches import PathPatch
-    from matplotlib.path import Path
-
     if site.dimension == 1:
         ax.plot(np.concatenate(site.bounds), [0, 0], "|-", color=MUTED, markersize=14)
     else:
-        path = Path.make_compound_path(*(Path(ring, closed=True) for ring in site.outline()))
-        ax.add_patch(PathPatch(path, facecolor="0.95", edgecolor="0.3", zorder=0))
+        draw_outline(ax, site, "0.95")
     if len(site.fixed):
-        ax.scatter(*in_plane(site.fixed).T, s=18, marker="s", color=MUTED, zorder=3)
-    for centres, colour in ((points, MAIN), (site.fixed, MUTED)):
+        dots(ax, in_plane(site.fixed), s=18, marker="s", color=MUTED, zorder=3)
+    for centres, colour in ((in_plane(points), MAIN), (in_plane(site.fixed), MUTED)):
         if site.min_spacing and len(centres):
-            where = {"offsets": in_plane(centres), "offset_transform": ax.transData}
-            ax.update_datalim(in_plane(centres) + site.min_spacing / 2)
-            ax.update_datalim(in_plane(centres) - site.min_spacing / 2)
-            sizes = site.min_spacing, site.min_spacing, 0
-            ax.add_collection(
-                EllipseCollection(*sizes, units="xy", color=colour, alpha=0.2, **where)
-            )
+            draw_discs(ax, centres, site.min_spacing, color=colour, alpha=0.2)
+            ax.update_datalim([*centres - site.min_spacing / 2, *centres + site.min_spacing / 2])
+
+
+def draw_outline(ax: Axes, site: Site, fill: str) -> Any:
+    """A 2-D region with its holes, as one patch."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    path = Path.make_compound_path(*(Path(ring, closed=True) for ring in site.outline()))
+    return ax.add_patch(PathPatch(path, facecolor=fill, edgecolor="0.3"))
+
+
+def draw_discs(ax: Axes, centres: np.ndarray, diameter: float, **style: Any) -> Any:
+    """Discs whose size is in the data's units."""
+    from matplotlib.collections import EllipseCollection
+
+    style |= {"units": "xy", "offsets": centres, "offset_transform": ax.transData, "linewidth": 0}
+    return ax.add_collection(EllipseCollection(diameter, diameter, 0, **style), autolim=False)
