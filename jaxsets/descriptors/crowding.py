@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.numerics import dot
-from jaxsets.primitives.sums import field, in_blocks, squared_distance
+from jaxsets.primitives.sums import in_blocks, squared_distances
 from jaxsets.sets import PointSet
 
 BEARINGS = 64
@@ -39,9 +39,7 @@ def along_strips(x: PointSet, spacing: Array) -> Float[Array, "strips bearings"]
 
     zero = jnp.zeros((), x.dtype)
     itself = jnp.stack(_blocking(zero, zero, x.weights[:, None]))
-    crowding = (
-        in_blocks(total, x.with_points(local), max(PAIRS_PER_BLOCK // x.capacity, 1)) - itself
-    )
+    crowding = in_blocks(total, x.with_points(local), _rows(x)) - itself
     blocked = jnp.stack([_saturated(gain * crowding) for gain in STRIP_GAINS])
     return (x.weights[:, None] * blocked).sum(-2).reshape(-1, BEARINGS)
 
@@ -49,14 +47,20 @@ def along_strips(x: PointSet, spacing: Array) -> Float[Array, "strips bearings"]
 def in_balls(x: PointSet, spacing: Array) -> Float[Array, "balls"]:
     """The sum over the points of how far others fill balls of a few sizes around them."""
 
-    def nearness(p: Array, q: Array) -> list[Array]:
-        squared = squared_distance(p, q, spacing**-2)
-        return [jnp.exp(-squared / (2 * radius**2)) for radius in BALL_RADII]
+    radii = np.array(BALL_RADII, x.dtype)[:, None]
+
+    def total(others: PointSet) -> Array:
+        squared = squared_distances(x.points, others.points, spacing**-2)
+        return dot(jnp.exp(-squared / (2 * radii[..., None] ** 2)), others.weights)
 
     # Scaled to be near 1 in an even layout.
-    volumes = np.array(BALL_RADII, x.dtype)[:, None] ** min(x.dimension, 3) * 2
-    crowding = (jnp.stack(field(nearness, x, x.points)) - x.weights) / volumes
-    return jnp.concatenate([dot(_saturated(gain * crowding), x.weights) for gain in BALL_GAINS])
+    crowding = (in_blocks(total, x, _rows(x)) - x.weights) / (2 * radii ** min(x.dimension, 3))
+    gains = np.array(BALL_GAINS, x.dtype)[:, None, None]
+    return dot(_saturated(gains * crowding), x.weights).ravel()
+
+
+def _rows(x: PointSet) -> int:
+    return max(PAIRS_PER_BLOCK // x.capacity, 1)
 
 
 def _blocking(along: Array, across: Array, weights: Array) -> list[Array]:

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsets.descriptors.waves import cosines, harmonics
+from jaxsets.descriptors.waves import cosines, wave
 from jaxsets.numerics import dot, safe_divide, safe_sqrt
 from jaxsets.primitives.sums import in_blocks
 from jaxsets.sets import PointSet
@@ -51,7 +51,13 @@ def _angular(direction: list[Array]) -> Float[Array, "angular pairs"]:
     one = jnp.ones_like(direction[0])[None]
     if len(direction) == 2:
         east, north = direction
-        return jnp.concatenate([one, *harmonics(east**2 - north**2, 2 * east * north, HARMONICS)])
+        # Points that coincide have no bearing, so all their harmonics are 0.
+        apart = (east != 0) | (north != 0)
+        bearing = jnp.arctan2(north, jnp.where(apart, east, 1)) / np.pi
+        orders = angular_orders(2)[:, None].astype(east.dtype)
+        lags = (np.arange(len(orders)) > HARMONICS)[:, None].astype(east.dtype) / 4
+        # As a matrix product, so that its gradient is one too: XLA's reduction is far slower.
+        return wave(dot(orders, bearing[None]) - lags) * (apart | (orders == 0))
     if len(direction) == 3:
         squares = [3 * along**2 - 1 for along in direction]
         products = [3 * direction[k] * direction[k - 1] for k in range(3)]

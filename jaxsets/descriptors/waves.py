@@ -1,5 +1,8 @@
 """Cosine and sine series."""
 
+import math
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -12,22 +15,22 @@ MODES = {1: 24, 2: 10, 3: 6}
 ADDITIVE_MODES = 6
 
 
-def harmonics(cos: Array, sin: Array, count: int) -> tuple[Float[Array, "count n"], ...]:
-    """The cosines and sines of 1 to ``count`` times an angle. Doubling needs only products."""
-    cos, sin = cos[None], sin[None]
-    while (have := len(cos)) < count:
-        c, s = cos[: count - have], sin[: count - have]
-        cos, sin = (
-            jnp.concatenate([cos, c * cos[-1] - s * sin[-1]]),
-            jnp.concatenate([sin, s * cos[-1] + c * sin[-1]]),
-        )
-    return cos, sin
+@jax.custom_jvp
+def wave(turns: Array) -> Array:
+    """``cos(2 pi turns)``, as a polynomial: XLA's own cosine is not vectorised on a CPU."""
+    angle = 2 * math.pi * (0.25 - jnp.abs(turns - jnp.round(turns)))
+    series = jnp.zeros_like(angle)
+    for k in range(21 if angle.dtype == jnp.float64 else 11, 0, -2):
+        series = 1 / math.factorial(k) - angle * angle * series
+    return angle * series
+
+
+wave.defjvps(lambda tangent, _result, turns: 2 * math.pi * wave(turns + 0.25) * tangent)
 
 
 def cosines(u: Float[Array, "n"], count: int) -> Float[Array, "count n"]:
     """``cos(pi k u)`` for k from 0."""
-    waves = harmonics(jnp.cos(jnp.pi * u), jnp.sin(jnp.pi * u), count - 1)[0]
-    return jnp.concatenate([jnp.ones_like(u)[None], waves])
+    return wave(dot(np.arange(count, dtype=u.dtype)[:, None] / 2, u[None]))
 
 
 def position_spectrum(x: PointSet, lower: Array, extent: Array) -> Float[Array, "modes"]:

@@ -119,6 +119,9 @@ def tile_elements() -> int:
 def map_in_chunks(fn: Callable[[Any], R], rows: Any, footprint: int) -> R:
     """``vmap``, with memory bounded in the gradient too. One row holds ``footprint`` numbers."""
     count = len(jax.tree.leaves(rows)[0])
+    if count == 1:
+        # An axis of length 1 makes XLA's reductions on a CPU several times slower.
+        return jax.tree.map(lambda a: a[None], fn(jax.tree.map(lambda a: a[0], rows)))
     steps = -(-count * footprint // tile_elements())
     if steps <= 1:
         return jax.vmap(fn)(rows)
