@@ -31,7 +31,7 @@ def known(tree: Tree) -> Tree | None:
     values = [x.to_concrete_value() if isinstance(x, jax.core.Tracer) else x for x in leaves]
     if any(value is None for value in values):
         return None
-    return structure.unflatten([np.asarray(value) for value in values])
+    return jax.tree.unflatten(structure, [np.asarray(value) for value in values])
 
 
 def namespace(tree: Any) -> ModuleType:

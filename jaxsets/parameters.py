@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -102,6 +102,8 @@ def is_static(value: Any) -> bool:
 class Module:
     """A frozen dataclass that is a pytree. Declare fields with `positive`, `real` or `static`."""
 
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
@@ -119,7 +121,7 @@ class Module:
         """Refuse fields that do not fit together. Runs when the object is built."""
 
     def penalty(self) -> Any:
-        """Minus the log prior of this module's own hyperparameters, which `gp.fit` adds to its loss."""
+        """Minus the log prior of the module's own hyperparameters, for the loss of `gp.fit`."""
         return 0.0
 
     @property

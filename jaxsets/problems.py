@@ -21,9 +21,12 @@ _CUT_IN_SPEED, _WIND_SPEED, _RATED_POWER, _HOURS = 4.0, 9.8, 3.35, 8760
 _WIND_ROSE = np.array([25, 24, 29, 36, 63, 65, 100, 122, 63, 38, 39, 83, 213, 46, 32, 22]) / 1000
 
 
-@set_function(WHOLE_POINTS, sets=1, positive=("widening",), static=("directions",))
+@set_function(WHOLE_POINTS, sets=1, positive=("widening",), static=("directions", "wind"))
 def iea37_energy(
-    layout: PointSet, directions: int = 16, widening: ArrayLike = 1.0
+    layout: PointSet,
+    directions: int = 16,
+    widening: ArrayLike = 1.0,
+    wind: Callable[[Array], Array] | None = None,
 ) -> Float[Array, ""]:
     r"""A wind farm's yearly energy in MWh, by case study 1 of IEA Wind Task 37.
 
@@ -34,7 +37,8 @@ def iea37_energy(
 
     Losses add in squares, and power grows with the cube of the speed above 4 m/s. The wind comes
     from ``directions`` even bearings, each with the share of the nearest of the study's 16.
-    ``widening`` stretches every wake sideways: above 1 it smooths away local optima.
+    ``widening`` stretches every wake sideways: above 1 it smooths away local optima. ``wind``
+    gives the undisturbed speed at ``[n, 2]`` positions, where that is not 9.8 m/s everywhere.
 
     >>> round(float(iea37_energy([[0.0, 0.0]])))
     29346
@@ -44,6 +48,8 @@ def iea37_energy(
     sides = 1 if directions % 2 else 2
     bearings = 2 * np.pi * np.arange(directions // sides) / directions
     shares = _shares(directions).reshape(sides, -1).T
+    free = _WIND_SPEED if wind is None else wind(layout.points)
+    span = _WIND_SPEED - _CUT_IN_SPEED
 
     def mean_power(sin: Array, cos: Array, share: Array) -> Array:
         downwind, across = -east * sin - north * cos, east * cos - north * sin
@@ -54,7 +60,7 @@ def iea37_energy(
         squares = depth**2 * jnp.exp(-((across / widening) ** 2) * inverse_variance)
         waked = [pairs & (downwind > 0), pairs & (downwind < 0)][:sides]
         loss = safe_sqrt(jnp.stack([jnp.where(w, squares, 0).sum(0) for w in waked]))
-        output = jnp.maximum(1 - loss * _WIND_SPEED / (_WIND_SPEED - _CUT_IN_SPEED), 0) ** 3
+        output = jnp.clip((free - _CUT_IN_SPEED) / span - loss * (free / span), 0, 1) ** 3
         return _RATED_POWER * (share[:, None] * output * layout.weights).sum()
 
     return _HOURS * _sum_over(mean_power, layout, np.sin(bearings), np.cos(bearings), shares)

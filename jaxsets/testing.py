@@ -124,7 +124,9 @@ def _check_gradients(node: Kernel | Distance, sets: PointSet) -> None:
     _require(not np.asarray(gradient[1])[~np.asarray(x.mask)].any(), node, "pulls on the padding")
 
     rng, spread = np.random.default_rng(0), np.concatenate(sets.unpad()).std(0).max() or 1.0
-    moves = {name: ({name: rng.normal(size=leaf.shape)}, 0.0) for name, leaf in raw.items()}
+    moves: dict[str, Any] = {
+        name: ({name: rng.normal(size=leaf.shape)}, 0.0) for name, leaf in raw.items()
+    }
     moves["the points"] = ({}, spread * rng.normal(size=x.points.shape))
     for name, (changes, shift) in moves.items():
         move = ({key: changes.get(key, 0.0) for key in raw}, shift)

@@ -69,7 +69,7 @@ def fit(
     y = observations.checked_values(y, len(batch))
     variances = observations.checked_noise(0.0 if noise is None else noise, len(batch))
     kernel = kernel.initialize(batch)
-    observations.check_count(np.count_nonzero(present := np.isfinite(variances)))
+    observations.check_count(int((present := np.isfinite(variances)).sum()))
     shift, spread = standard_units(y[present])
     parts = np.where(present, (y - shift) / spread, 0), variances / spread**2
     data = Data(batch, *(np.asarray(part, batch.dtype) for part in parts))

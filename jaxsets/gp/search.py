@@ -61,7 +61,8 @@ def _by_lbfgs(problem: Problem, slope: Callable, steps: int) -> None:
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal worst
         pieces = zip(np.split(vector.astype(dtype), edges), leaves, strict=True)
-        result = slope(structure.unflatten([piece.reshape(leaf.shape) for piece, leaf in pieces]))
+        shaped = [piece.reshape(leaf.shape) for piece, leaf in pieces]
+        result = slope(jax.tree.unflatten(structure, shaped))
         if result is None:
             # A finite loss makes the line search step back, where NaN would end it.
             return worst + 1, np.zeros_like(vector)

@@ -33,7 +33,7 @@ def gram(
     plan: Plan | None = None,
     progress: bool | None = None,
 ) -> Float[Array, "xs ys"]:
-    """The kernel between all of ``xs`` and all of ``ys``, or the exactly symmetric matrix of ``xs``.
+    """The kernel between ``xs`` and ``ys``, or the exactly symmetric matrix of ``xs``.
 
     The engine picks the fastest route that keeps the stated accuracy, also under ``jit`` and
     ``grad``. A long call shows a progress bar on a terminal, unless ``progress`` decides.

@@ -44,7 +44,9 @@ class Projected(Route):
     def cross(self, node: Pairwise, a: Projection, b: Projection | None) -> Float[Array, "a b"]:
         other = a if b is None else b
         if not isinstance(node, Distance):
-            left, right = (jnp.hstack([x.many] if x.few is None else x[:2]) for x in (a, other))
+            left, right = (
+                x.many if x.few is None else jnp.hstack([x.many, x.few]) for x in (a, other)
+            )
             return _own_products(left) if b is None else dot(left, right.T)
         # What all sets share would cancel and take digits along. This centre makes no feature
         # larger, so a small set keeps its accuracy beside large ones.

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import is_traced, namespace
+from jaxsets.numerics import floating_type, is_traced, namespace
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
 from jaxsets.primitives.calls import tile_elements
@@ -56,7 +56,8 @@ class Tiled(Route):
         return Strips(tuple(embedded), positions, tuple(shapes))
 
     def cross(self, node: Pairwise, a: Strips, b: Strips | None) -> Float[Array, "a b"]:
-        other, blocks = a if b is None else b, {}
+        other = a if b is None else b
+        blocks: dict[tuple[int, int], Array] = {}
         for i, j in np.ndindex(len(a.shapes), len(other.shapes)):
             if b is None and i > j:
                 blocks[i, j] = blocks[j, i].T
@@ -107,7 +108,7 @@ class Tiled(Route):
             traced = partial(step, stacks=jax.tree.map(jnp.asarray, stacks))
             return jax.lax.map(jax.checkpoint(traced, prevent_cse=False), steps)
         # A Python loop compiles one tile whatever the number of sets, and stops on Ctrl-C.
-        wide = jax.config.jax_enable_x64
+        wide = floating_type() == np.float64
 
         def fetch(indices: Any) -> Any:
             with jax.enable_x64(wide):  # A thread does not inherit the caller's mode.

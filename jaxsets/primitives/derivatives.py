@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 def sparse_jvp(fn: Callable[..., Array], primals: Any, tangents: Any) -> tuple[Array, Array]:
     """`jax.jvp` that does no work for tangents that are None or symbolic zeros."""
+    structure: Any
     leaves, structure = jax.tree.flatten(tuple(primals), is_leaf=lambda leaf: leaf is None)
     changes = structure.flatten_up_to(tuple(tangents))
     moving = [i for i, t in enumerate(changes) if not isinstance(t, SymbolicZero | None)]

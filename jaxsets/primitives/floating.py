@@ -45,7 +45,7 @@ class FloatingGrid(NamedTuple):
         counts = jnp.ceil(nodes / np.array(shape, width.dtype))
         return FloatingGrid(low, first, steps, jnp.where(counts > 0, counts, jnp.nan), shape)
 
-    def patch(self, index: Array) -> Grid:
+    def patch(self, index: Array | int) -> Grid:
         """One patch. Those past the last lie beyond the bumps."""
         nodes = []
         for axis, size in enumerate(self.shape):

@@ -46,7 +46,7 @@ RULES = {np.dtype("float32"): Rule(0.56, 2.7, 3.9), np.dtype("float64"): Rule(0.
 
 
 class Bumps(Module):
-    """A set as a sum of Gaussians, for the kernel ``sum w_i w_j exp(-|c_i - c_j|^2 / (2 width^2))``.
+    """A sum of Gaussians, for the kernel ``sum w_i w_j exp(-|c_i - c_j|^2 / (2 width^2))``.
 
     ``residuals`` holds what rounding took from the centres. With ``mirrored``, each bump has a
     negative twin across the plane where the last coordinate is 0.

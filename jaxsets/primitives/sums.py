@@ -30,7 +30,7 @@ def squared_distance(p: Array, q: Array, rates: Any = 1.0) -> Array:
         return rates * sum((p[k] - q[k]) ** 2 for k in range(len(p)))
     rates = jnp.broadcast_to(rates, len(p))
     if len(p) <= UNROLLED_DIMENSIONS:
-        return sum(rates[k] * (p[k] - q[k]) ** 2 for k in range(len(p)))
+        return jnp.asarray(sum(rates[k] * (p[k] - q[k]) ** 2 for k in range(len(p))))
     return (rates * (jnp.moveaxis(p, 0, -1) - jnp.moveaxis(q, 0, -1)) ** 2).sum(-1)
 
 

@@ -29,7 +29,6 @@ STEPS = 40
 STEP_RANGE = (0.04, 0.3)
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
-EXPLORE = 0
 
 
 class Advisor:
@@ -118,7 +117,7 @@ class Advisor:
         groups = [moves.relocated(rng, parent, size) for parent in parents[:RELOCATIONS]]
         groups += [[moves.jittered(rng, p) for _ in range(size)] for p in parents[RELOCATIONS:]]
         for _ in range(LATTICES):
-            groups.append(moves.lattices(rng, rng.integers(*self.counts, endpoint=True), size))
+            groups.append(moves.lattices(rng, int(rng.integers(*self.counts, endpoint=True)), size))
         candidates = self._archive.batch([layout for group in groups for layout in group])
         scores = np.nan_to_num(compiled_worth(candidates, goal), nan=-np.inf).reshape(-1, size)
         return candidates[scores.argmax(1) + size * np.arange(len(groups))]
@@ -142,7 +141,7 @@ class Advisor:
 
     @functools.cached_property
     def _moves(self) -> Moves:
-        return Moves(self.site, self.counts, self._key(0))
+        return Moves(self.site, self.counts)
 
     @functools.cached_property
     def _archive(self) -> Archive:

@@ -18,7 +18,7 @@ FRONT_SIZES = {2: 127, 3: 43, 4: 15}
 
 
 class Criterion(NamedTuple):
-    """Models of the objectives and perhaps of success, and the boxes in which a value would gain."""
+    """Models of the objectives and perhaps of success, and the boxes where a value gains."""
 
     objectives: list[Model]
     lower: Float[np.ndarray, "boxes k"]

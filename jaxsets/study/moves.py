@@ -2,12 +2,12 @@
 
 import functools
 
-import jax
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from jaxsets.sites import Site
+from jaxsets.sites.sampling import scatter
 
 SPOTS = 4096
 #: The cells along each axis of the map of nearest spots, in the dimensions that have lattices.
@@ -18,9 +18,10 @@ OVERHANG = 0.2
 class Moves:
     """Random changes to layouts on a centred site. They need not keep the layouts feasible."""
 
-    def __init__(self, site: Site, counts: tuple[int, int], key: jax.Array) -> None:
+    def __init__(self, site: Site, counts: tuple[int, int]) -> None:
         self.site, self.counts = site, counts
-        inside = np.asarray(site.uniform(key, SPOTS), float)
+        rng, frame = np.random.default_rng(0), site.frame(np.float64, host=True)
+        inside = frame.to_world(scatter(frame, rng, SPOTS))
         lower, upper = site.bounds
         self._corner, self._extent = (
             lower - OVERHANG * (upper - lower),
@@ -28,9 +29,7 @@ class Moves:
         )
         self._tree = KDTree(inside)
         # Good layouts often line the boundary, which is where points from outside land.
-        outside = self._corner + self._extent * np.random.default_rng(0).random(
-            (SPOTS // 2, site.dimension)
-        )
+        outside = self._corner + self._extent * rng.random((SPOTS // 2, site.dimension))
         self.spots = np.concatenate([inside[: SPOTS // 2], inside[self._tree.query(outside)[1]]])
         #: The distance between neighbours in an even layout.
         self.pitch = site.size / counts[1] ** (1 / site.dimension)
@@ -92,7 +91,7 @@ class Moves:
 
     @functools.cached_property
     def _map(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """For each cell around the site its nearest spot and the gap to it; and the site's volume."""
+        """Each cell's nearest spot and the gap to it; and the site's volume."""
         d = self.site.dimension
         places = (np.indices((MAP_CELLS[d],) * d).reshape(d, -1).T + 0.5) / MAP_CELLS[d]
         gaps, rows = self._tree.query(self._corner + self._extent * places)

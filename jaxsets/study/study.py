@@ -115,7 +115,7 @@ class Study:
     def pareto(self) -> list[Trial]:
         """The trials that no other matches in every objective and beats in one."""
         successes = [trial for trial in self._trials if not trial.failed]
-        front = undominated([self._signs * trial.value for trial in successes])
+        front = undominated(np.array([self._signs * trial.value for trial in successes]))
         return [trial for trial, kept in zip(successes, front, strict=True) if kept]
 
     @overload
@@ -153,9 +153,8 @@ class Study:
         given: Any = [layouts] if single else layouts
         points = [trials.checked_layout(layout, self.site.dimension) for layout in given]
         shape = (() if single else (len(points),)) + np.shape(self.direction)
-        return Prediction(
-            *(part.reshape(shape) for part in self._advisor.predict(self._trials, points))
-        )
+        parts: Any = [part.reshape(shape) for part in self._advisor.predict(self._trials, points)]
+        return Prediction(*parts)
 
     def run(
         self, fn: Callable[[Layout], ArrayLike], budget: int, *, progress: bool | None = None
@@ -207,7 +206,7 @@ class Study:
             if (stored := (journal.header or {}).get(name)) != wanted:
                 raise ValueError(
                     f"{journal.path} holds a study with another {name}: {stored!s:.200}, and not "
-                    f"{wanted!s:.200}. Use Study.open(path), or another path. The file is untouched."
+                    f"{wanted!s:.200}. The file is untouched: use Study.open, or another path."
                 )
         for line, record in journal.records:
             try:
@@ -216,7 +215,8 @@ class Study:
                 raise journal.damaged(line, repr(error)) from error
 
     def __repr__(self) -> str:
-        return f"Study({len(self._trials)} trials, {len(self._pending)} pending, on {self.site!r:.100})"
+        counts = f"{len(self._trials)} trials, {len(self._pending)} pending"
+        return f"Study({counts}, on {self.site!r:.100})"
 
 
 def optimize(

@@ -95,7 +95,7 @@ class Surrogate:
     def model(
         self, layouts: list[np.ndarray], y: Float[np.ndarray, "n"], waiting: list[np.ndarray]
     ) -> Model:
-        """The posterior of the standardised y. Its predictions for waiting layouts count as true."""
+        """The posterior of the standardised y. Predictions for waiting layouts count as true."""
         values, shift, spread = self.fit(layouts, y)
         y = (y - shift) / spread
         model = self.archive.likelihood(layouts, y).model(values, 0, 1)
