@@ -5,7 +5,7 @@ import optax
 import pytest
 from scipy.spatial.distance import pdist
 
-from experiments import records
+from experiments.layouts import records
 from jaxsets import PointSet, layout
 from jaxsets.sites import Box, Disc, Polygons
 

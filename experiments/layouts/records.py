@@ -1,7 +1,5 @@
 """Beat the published layouts of IEA Wind Task 37, case study 1, with the model's own gradient.
 
-    python -m experiments.records [--turbines 16 36 64] [--seed 0] [--output folder]
-
 The energy has very many local maxima, so most of the work goes into where each climb starts.
 
 1. Draw sheared grids, which can hide all their rows between the wind's bearings at once. In one
@@ -17,20 +15,18 @@ The settings were chosen on seed 100. The search runs in float32. Its result is 
 tolerance, and scored in float64.
 """
 
-import argparse
 import functools
-import time
-from pathlib import Path
+from collections.abc import Iterator
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from experiments.layouts.objectives import MIN_SPACING, RADIUS, farm
 from jaxsets import PointSet, layout, sites
 from jaxsets.problems import iea37_energy
 
-RADIUS = {16: 1300, 36: 2000, 64: 3000}
-MIN_SPACING = 260
 # The best entries in Baker et al. (2019) that lie within 5 mm of the limits, in MWh.
 PUBLISHED = {16: 418_924, 36: 882_383, 64: 1_526_475}
 BATCH, STEPS = 16, 100
@@ -73,8 +69,8 @@ def grid_layouts(genes: np.ndarray, n: int, radius: float, *, ring: bool) -> np.
     return (radius * np.stack([points.real, points.imag], -1)).astype(np.float32)
 
 
-def widened_energy(farm: PointSet, widening: float) -> jax.Array:
-    return iea37_energy(farm, widening=widening)
+def widened_energy(turbines: PointSet, widening: float) -> jax.Array:
+    return iea37_energy(turbines, widening=widening)
 
 
 @jax.jit
@@ -142,7 +138,7 @@ def tuned_grids(rng: np.random.Generator, n: int, effort: Effort, *, ring: bool)
 
 def search(n: int, seed: int, effort: Effort) -> Record:
     """The best layout of ``n`` turbines that the four stages find."""
-    rng, site = np.random.default_rng(seed), sites.Disc((0, 0), RADIUS[n], MIN_SPACING)
+    rng, site = np.random.default_rng(seed), farm(n)
     farms = np.concatenate([tuned_grids(rng, n, effort, ring=ring) for ring in (False, True)])
     farms, values = best_of(*climb(farms, site, [(1.25, 40.0), (1.0, 15.0)]), BATCH)
     for turn in range(effort.rounds):
@@ -160,26 +156,10 @@ def search(n: int, seed: int, effort: Effort) -> Record:
         return Record(points, *(float(iea37_energy(points, bearings)) for bearings in (16, 360)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--turbines", type=int, nargs="+", choices=RADIUS, default=list(RADIUS))
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--output", type=Path, help="a folder for the layouts, as CSV in metres")
-    options = parser.parse_args()
-    print("turbines  16 bearings  published  360 bearings  CPU seconds")
-    for n in options.turbines:
-        start = time.process_time()
-        record = search(n, options.seed, Effort())
-        print(
-            f"{n:8}  {record.energy:11,.0f}  {PUBLISHED[n]:9,}  {record.energy_360:12,.0f}  "
-            f"{time.process_time() - start:11.0f}",
-            flush=True,
-        )
-        if options.output:
-            options.output.mkdir(parents=True, exist_ok=True)
-            path = options.output / f"iea37-{n}.csv"
-            np.savetxt(path, record.points, delimiter=",", header="x,y", comments="")
-
-
-if __name__ == "__main__":
-    main()
+def table(pool: Executor, seed: int) -> Iterator[str]:
+    """Lines of Markdown: our best layout of each size beside the published one."""
+    searches = {n: pool.submit(search, n, seed, Effort()) for n in RADIUS}
+    yield "| Turbines | Ours | Best published | Ours on 360 bearings |\n" + "| --- " * 4 + "|"
+    for n, running in searches.items():
+        record = running.result()
+        yield f"| {n} | {record.energy:,.0f} | {PUBLISHED[n]:,} | {record.energy_360:,.0f} |"
