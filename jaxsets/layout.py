@@ -8,8 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxsets.devices import adopt, by_rows
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.parameters import check_positive
 from jaxsets.sets import PointSet, Sets, as_sets
@@ -51,6 +53,7 @@ def maximize(
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 200,
     step_size: float | None = None,
+    mesh: Mesh | None = None,
 ) -> Result:
     """Climb ``fn(layout, *args)`` from every start at once, and keep the best feasible layout.
 
@@ -60,13 +63,14 @@ def maximize(
 
     The same ``fn`` and ``optimizer`` compile once for given shapes, so pass what changes in
     ``args``. With no feasible result there is an error, or NaN under a trace.
+    With a ``mesh``, its devices share the starts.
 
     >>> from jaxsets.sites import Disc
     >>> result = maximize(lambda s: s.points[:, 0].sum(), [[0.0, 0.5]], Disc((0, 0), 2))
     >>> round(float(result.value), 3)
     2.0
     """
-    return _optimize(1, fn, starts, site, args, optimizer, steps, step_size)
+    return _optimize(1, fn, starts, site, args, optimizer, steps, step_size, mesh)
 
 
 def minimize(
@@ -78,6 +82,7 @@ def minimize(
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 200,
     step_size: float | None = None,
+    mesh: Mesh | None = None,
 ) -> Result:
     """`maximize`, downhill. The values keep the sign of ``fn``.
 
@@ -85,7 +90,7 @@ def minimize(
     >>> round(float(result.value), 3)
     3.0
     """
-    return _optimize(-1, fn, starts, site, args, optimizer, steps, step_size)
+    return _optimize(-1, fn, starts, site, args, optimizer, steps, step_size, mesh)
 
 
 def _optimize(
@@ -97,6 +102,7 @@ def _optimize(
     optimizer: optax.GradientTransformation | None,
     steps: int,
     step_size: float | None,
+    mesh: Mesh | None,
 ) -> Result:
     if not isinstance(args, tuple | list) or hasattr(args, "_fields"):
         raise TypeError(f"args must be a tuple, as args=(model,), not {type(args).__name__}.")
@@ -106,6 +112,8 @@ def _optimize(
         check_positive("step_size", step_size)
         if optimizer is not None:
             raise ValueError("step_size belongs to the default optimizer. Yours has its own rate.")
+    if mesh is not None:
+        mesh, (starts, args) = adopt(mesh, (starts, args))
     if site is None:
         POINTS.check(layouts := as_sets(starts, "start"))
         feasible: Any = np.ones(layouts.batch_shape, bool)
@@ -119,7 +127,7 @@ def _optimize(
         raise ValueError(site.no_room(int(layouts.count.min())))
 
     frame = None if site is None else site.frame(layouts.dtype)
-    search = _compiled(_Same(fn), sign, optimizer, whole("steps", steps))
+    search = _compiled(_Same(fn), sign, optimizer, whole("steps", steps), mesh)
     result = search(layouts, feasible, frame, tuple(args), step_size)
     if not is_traced(result) and np.isnan(np.asarray(result.value)):
         raise ValueError("fn was NaN at every feasible layout that the starts reached.")
@@ -143,27 +151,34 @@ class _Same:
 
 @functools.lru_cache(maxsize=32)
 def _compiled(
-    same: _Same, sign: int, optimizer: optax.GradientTransformation | None, steps: int
+    same: _Same,
+    sign: int,
+    optimizer: optax.GradientTransformation | None,
+    steps: int,
+    mesh: Mesh | None,
 ) -> Callable[..., Result]:
-    @jax.jit
-    def search(
-        starts: PointSet, feasible: Array, frame: Frame | None, args: Any, step_size: Array | None
-    ) -> Result:
+    def descend_all(rows: Any, frame: Frame | None, args: Any, step_size: Array) -> Any:
         def loss(layout: PointSet) -> Array:
             value = jnp.asarray(same.fn(layout, *args))
             if value.size != 1:
                 raise ValueError(f"fn must return one number for a layout, not {value.shape}.")
             return -sign * value.reshape(())
 
+        rule = optimizer or _decaying_adam(jnp.asarray(step_size, rows[0].dtype), steps)
+        return each_layout(functools.partial(_descend, loss, frame, rule, steps), frame, *rows)
+
+    @jax.jit
+    def search(
+        starts: PointSet, feasible: Array, frame: Frame | None, args: Any, step_size: Array | None
+    ) -> Result:
         n, d = starts.points.shape[-2:]
         starts = PointSet.unchecked(starts.points.reshape(-1, n, d), starts.weights.reshape(-1, n))
         starts = starts.cleared()
         if step_size is None:
             widths = _spread(starts) if frame is None else frame.half_widths * frame.unit
             step_size = FIRST_STEP * widths
-        rule = optimizer or _decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
-        descend = functools.partial(_descend, loss, frame, rule, steps)
-        layouts, losses, trace = each_layout(descend, frame, starts, feasible.ravel())
+        rows = starts, feasible.ravel()
+        layouts, losses, trace = by_rows(mesh, descend_all, rows, frame, args, step_size)
         # By rank, for an infinite loss must still beat NaN.
         best = jnp.argmax(losses == jnp.nanmin(losses))
         values = -sign * losses

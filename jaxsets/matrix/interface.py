@@ -6,12 +6,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
+from jaxsets.devices import adopt
 from jaxsets.kernels import from_function
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.evaluation import evaluate
 from jaxsets.matrix.planning import Plan, make_plan
+from jaxsets.matrix.sharded import evaluate_across
 from jaxsets.numerics import is_traced, ladder, namespace, on_cpu
 from jaxsets.pairwise import Distance, Kernel, Pairwise
 from jaxsets.parameters import check_complete
@@ -30,6 +33,7 @@ def gram(
     xs: Sets,
     ys: Sets | None = None,
     *,
+    mesh: Mesh | None = None,
     plan: Plan | None = None,
     progress: bool | None = None,
 ) -> Float[Array, "xs ys"]:
@@ -37,6 +41,7 @@ def gram(
 
     The engine picks the fastest route that keeps the stated accuracy, also under ``jit`` and
     ``grad``. A long call shows a progress bar on a terminal, unless ``progress`` decides.
+    With a ``mesh`` all its devices share the work, and the rows stay sharded if they divide evenly.
 
     >>> from jaxsets.kernels import Count
     >>> gram(Count(), [[[0, 0]], [[0, 0], [1, 1]]]).tolist()
@@ -44,7 +49,7 @@ def gram(
     """
     if isinstance(kernel, Distance):
         raise TypeError(f"{kernel!r} is a distance: use distance_matrix, or gram of RBF of it.")
-    return _matrix(kernel, xs, ys, plan, progress)
+    return _matrix(kernel, xs, ys, mesh, plan, progress)
 
 
 def distance_matrix(
@@ -52,6 +57,7 @@ def distance_matrix(
     xs: Sets,
     ys: Sets | None = None,
     *,
+    mesh: Mesh | None = None,
     plan: Plan | None = None,
     progress: bool | None = None,
 ) -> Float[Array, "xs ys"]:
@@ -64,7 +70,7 @@ def distance_matrix(
     """
     if isinstance(distance, Kernel):
         raise TypeError(f"{distance!r} is a kernel: use gram, or the distance Induced(kernel).")
-    return _matrix(distance, xs, ys, plan, progress)
+    return _matrix(distance, xs, ys, mesh, plan, progress)
 
 
 def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None) -> Plan:
@@ -122,8 +128,12 @@ def _as_node(fn: Any) -> Pairwise:
     return fn if isinstance(fn, Pairwise) else from_function(fn)
 
 
-def _matrix(fn: Any, xs: Sets, ys: Sets | None, plan: Plan | None, progress: bool | None) -> Array:
+def _matrix(
+    fn: Any, xs: Sets, ys: Sets | None, mesh: Mesh | None, plan: Plan | None, progress: bool | None
+) -> Array:
     node = _as_node(fn)
+    if mesh is not None:
+        mesh, (node, xs, ys) = adopt(mesh, (node, xs, ys))
     batches = checked_batches(node, xs=xs, ys=ys)
     shape = (len(batches[0]), len(batches[-1]))
     if shape[0] * shape[1] > MAX_ENTRIES:
@@ -135,7 +145,9 @@ def _matrix(fn: Any, xs: Sets, ys: Sets | None, plan: Plan | None, progress: boo
         return jnp.zeros(shape, batches[0].dtype)
     if plan is not None:
         _check_plan(plan.buckets, batches)
-    else:
+    if mesh is not None:
+        return evaluate_across(mesh, plan or make_plan(node, batches), node, batches)
+    if plan is None:
         batches = batches if is_traced(node) else [rounded(node, sets) for sets in batches]
         route, buckets = make_plan(node, batches, progress=progress)
         sides = zip(buckets, shape, strict=False)
