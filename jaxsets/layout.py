@@ -129,7 +129,8 @@ def _optimize(
     frame = None if site is None else site.frame(layouts.dtype)
     search = _compiled(_Same(fn), sign, optimizer, whole("steps", steps), mesh)
     result = search(layouts, feasible, frame, tuple(args), step_size)
-    if not is_traced(result) and np.isnan(np.asarray(result.value)):
+    # Unlike NumPy's conversion, this wait ends on Ctrl-C.
+    if not is_traced(result) and np.isnan(np.asarray(result.value.block_until_ready())):
         raise ValueError("fn was NaN at every feasible layout that the starts reached.")
     return result
 
