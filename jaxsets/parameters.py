@@ -137,7 +137,7 @@ class Module:
                 raise TypeError(f"{type(self).__name__} has no {name}; it has {list(self.tags)}.")
             tag = self.tags[name]
             inferred = tag.kind == "data" or (tag.kind == "static" and not self._declares(name))
-            other._assign(name, value, None if inferred else tag)
+            other._assign(name, fixed(value) if tag.fixed else value, None if inferred else tag)
         other.validate()
         return other
 
