@@ -79,7 +79,7 @@ def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None
     Pass it as ``plan=``. Points and hyperparameters may then change freely. A set that has
     outgrown its bucket gets NaN.
     """
-    node = _as_node(kernel)
+    node = as_node(kernel)
     return make_plan(node, checked_batches(node, xs=xs, ys=ys), "similar")
 
 
@@ -122,7 +122,8 @@ def cropped(values: Array, shape: tuple[int, ...]) -> Array:
 _evaluate_at_once = jax.jit(evaluate)
 
 
-def _as_node(fn: Any) -> Pairwise:
+def as_node(fn: Any) -> Pairwise:
+    """A kernel or distance as it is, and a plain function of two sets as a kernel."""
     if isinstance(fn, type) or not callable(fn):
         raise TypeError(f"Expected a kernel, a distance or a function of two sets, not {fn!r}.")
     return fn if isinstance(fn, Pairwise) else from_function(fn)
@@ -131,7 +132,7 @@ def _as_node(fn: Any) -> Pairwise:
 def _matrix(
     fn: Any, xs: Sets, ys: Sets | None, mesh: Mesh | None, plan: Plan | None, progress: bool | None
 ) -> Array:
-    node = _as_node(fn)
+    node = as_node(fn)
     if mesh is not None:
         mesh, (node, xs, ys) = adopt(mesh, (node, xs, ys))
     batches = checked_batches(node, xs=xs, ys=ys)

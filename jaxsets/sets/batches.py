@@ -58,6 +58,12 @@ def as_batch(sets: Sets, noun: str = "set") -> PointSet:
     return sets
 
 
+def joined(*batches: PointSet) -> PointSet:
+    """Concrete batches as one, in NumPy."""
+    padded = [sets.resized(max(other.capacity for other in batches)) for sets in batches]
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *padded)
+
+
 def _holds_tracers(arrays: list[Any]) -> bool:
     return any(not isinstance(array, np.ndarray) and is_traced(array) for array in arrays)
 

@@ -1,0 +1,28 @@
+"""Estimators for scikit-learn. ``X`` is a list of ``[n_i, d]`` arrays, or any other batch."""
+
+from jaxsets.extras import require
+
+require("sklearn", "sklearn")
+
+from jaxsets.sklearn.matrices import DistanceTransformer, KernelTransformer  # noqa: E402
+from jaxsets.sklearn.regression import GaussianProcessRegressor  # noqa: E402
+from jaxsets.sklearn.selection import DiagramSelector  # noqa: E402
+from jaxsets.sklearn.vectors import (  # noqa: E402
+    BettiCurve,
+    FeatureTransformer,
+    Landscape,
+    PersistenceImage,
+    Silhouette,
+)
+
+__all__ = [
+    "BettiCurve",
+    "DiagramSelector",
+    "DistanceTransformer",
+    "FeatureTransformer",
+    "GaussianProcessRegressor",
+    "KernelTransformer",
+    "Landscape",
+    "PersistenceImage",
+    "Silhouette",
+]

@@ -1,0 +1,206 @@
+"""One vector for each set, for any estimator. Grids are fixed on the training diagrams."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import jax
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from jaxsets import persistence
+from jaxsets.kernels import Features, Kernel
+from jaxsets.matrix.interface import rounded
+from jaxsets.parameters import check_positive
+from jaxsets.persistence.arguments import check_arguments
+from jaxsets.persistence.gaussians import identity
+from jaxsets.primitives.calls import over_batches
+from jaxsets.sets import PointSet, Sets
+from jaxsets.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
+from jaxsets.sets.summaries import pooled_points
+from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
+
+
+class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator):
+    """A subclass gives `_vectors` of a batch, and may `_survey` the training sets first."""
+
+    @property
+    def _domain(self) -> Domain:
+        return DIAGRAM
+
+    def _survey(self, sets: PointSet) -> None:
+        pass
+
+    def _vectors(self, sets: PointSet) -> Any:
+        raise NotImplementedError
+
+    def _rounded(self, sets: PointSet) -> PointSet:
+        return rounded(Kernel(), sets)
+
+    def _checked(self, X: Sets) -> PointSet:
+        self._domain.check(sets := host_batch(X, self._domain.noun))
+        return sets
+
+    def fit(self, X: Sets, y: Any = None) -> Self:
+        """Choose from these sets whatever was left out."""
+        if not len(sets := self._checked(X)):
+            raise ValueError(f"{type(self).__name__} needs at least one training set.")
+        self._survey(sets)
+        self._largest = largest(sets)
+        shape = jax.eval_shape(self._vectors, self._rounded(sets)).shape
+        self.n_features_out_ = self._n_features_out = int(np.prod(shape[1:]))
+        return self
+
+    def transform(self, X: Sets) -> np.ndarray:
+        """A row for each set."""
+        check_is_fitted(self)
+        if not len(sets := self._checked(X)):
+            return np.zeros((0, self.n_features_out_))
+        check_same_space(self._largest, sets)
+        vectors = self._vectors(self._rounded(evened(sets, self._largest)))
+        return np.array(vectors, np.float64)[: len(sets)].reshape(len(sets), -1)
+
+
+class FeatureTransformer(Vectorizer):
+    """``function(x)`` of each `PointSet`, flattened: one of the library's, or your own in JAX.
+
+    >>> FeatureTransformer(lambda x: x.count).fit_transform([[[0, 1]], [[0, 1], [2, 3]]]).tolist()
+    [[1.0], [2.0]]
+    """
+
+    def __init__(self, function: Callable[[PointSet], Any]) -> None:
+        self.function = function
+
+    @property
+    def _domain(self) -> Domain:
+        return getattr(getattr(self.function, "func", self.function), "domain", POINTS)
+
+    def _rounded(self, sets: PointSet) -> PointSet:
+        return rounded(Kernel() if self._from_library else Features(self.function), sets)
+
+    @property
+    def _from_library(self) -> bool:
+        return hasattr(getattr(self.function, "func", self.function), "domain")
+
+    def _vectors(self, sets: PointSet) -> Any:
+        return self.function(sets) if self._from_library else _each(self.function, sets)
+
+
+class Curve(Vectorizer):
+    """Samples at ``times_``: the midpoints of ``resolution`` equal steps from start to stop."""
+
+    resolution: int
+    start: float | None
+    stop: float | None
+
+    def _survey(self, sets: PointSet) -> None:
+        self.times_ = _midpoints(_bars(sets), self.resolution, self.start, self.stop)
+
+
+class Landscape(Curve):
+    """`persistence.landscape`, one level after another.
+
+    >>> Landscape(levels=1, resolution=4).fit_transform([[[0, 4]]]).tolist()
+    [[0.5, 1.5, 1.5, 0.5]]
+    """
+
+    def __init__(
+        self,
+        levels: int = 5,
+        resolution: int = 100,
+        start: float | None = None,
+        stop: float | None = None,
+    ) -> None:
+        self.levels, self.resolution, self.start, self.stop = levels, resolution, start, stop
+
+    def _vectors(self, sets: PointSet) -> Any:
+        return persistence.landscape(sets, self.times_, self.levels)
+
+
+class Silhouette(Curve):
+    """`persistence.silhouette`."""
+
+    def __init__(
+        self,
+        power: float = 1,
+        resolution: int = 100,
+        start: float | None = None,
+        stop: float | None = None,
+    ) -> None:
+        self.power, self.resolution, self.start, self.stop = power, resolution, start, stop
+
+    def _vectors(self, sets: PointSet) -> Any:
+        return persistence.silhouette(sets, self.times_, self.power)
+
+
+class BettiCurve(Curve):
+    """`persistence.betti_curve`."""
+
+    def __init__(
+        self, resolution: int = 100, start: float | None = None, stop: float | None = None
+    ) -> None:
+        self.resolution, self.start, self.stop = resolution, start, stop
+
+    def _vectors(self, sets: PointSet) -> Any:
+        return persistence.betti_curve(sets, self.times_)
+
+
+class PersistenceImage(Vectorizer):
+    """`persistence.image` at ``births_`` by ``lifetimes_``, with ``resolution`` nodes of each.
+
+    The ranges are (low, high), by default those of the training diagrams. The default bandwidth
+    is the longer side of a pixel, so that no bar falls between the nodes.
+    """
+
+    def __init__(
+        self,
+        bandwidth: float | None = None,
+        resolution: int = 20,
+        weight: Any = identity,
+        births: tuple[float, float] | None = None,
+        lifetimes: tuple[float, float] | None = None,
+    ) -> None:
+        self.bandwidth, self.resolution, self.weight = bandwidth, resolution, weight
+        self.births, self.lifetimes = births, lifetimes
+
+    def _survey(self, sets: PointSet) -> None:
+        bars = _bars(sets)
+        spans = np.r_[0, np.diff(bars)[:, 0]]
+        low, high = (bars[:, 0].min(), bars[:, 0].max()) if len(bars) else (0, 0)
+        # In dimension 0 all bars may be born at once.
+        room = (spans.max() or 1) / 2 if low == high else 0
+        births = (low - room, high + room) if self.births is None else self.births
+        lifetimes = (0, None) if self.lifetimes is None else self.lifetimes
+        self.births_ = _midpoints(bars, self.resolution, *births)
+        self.lifetimes_ = _midpoints(spans, self.resolution, *lifetimes)
+        pixel = 2 * max(self.births_[0] - births[0], self.lifetimes_[0] - lifetimes[0])
+        self.bandwidth_ = float(pixel) if self.bandwidth is None else self.bandwidth
+        check_positive("bandwidth", self.bandwidth_)
+        tunable = hasattr(self.weight, "initialize")
+        self.weight_ = self.weight.initialize(sets) if tunable else self.weight
+
+    def _vectors(self, sets: PointSet) -> Any:
+        return persistence.image(sets, self.births_, self.lifetimes_, self.bandwidth_, self.weight_)
+
+
+@partial(jax.jit, static_argnums=0)
+def _each(function: Callable[[PointSet], Any], sets: PointSet) -> Any:
+    return over_batches(lambda x: Features(function).embed(x.cleared()), [sets])
+
+
+def _bars(sets: PointSet) -> np.ndarray:
+    bars = pooled_points(sets)
+    return bars[bars[:, 1] > bars[:, 0]]
+
+
+def _midpoints(values: np.ndarray, count: int, low: float | None, high: float | None) -> np.ndarray:
+    """Of ``count`` equal steps. An end that is None is that of the values."""
+    check_arguments(resolution=count)
+    if low is None:
+        low = values.min() if values.size else 0
+    if high is None:
+        high = values.max() if values.size and np.ptp(values) else low + 1
+    if not -np.inf < low < high < np.inf:
+        raise ValueError(f"A grid needs finite ends in order, not {low} and {high}.")
+    return low + (high - low) * (np.arange(count) + 0.5) / count
