@@ -1,5 +1,8 @@
 """Kernels, distances and Gaussian processes on unordered sets of points, in JAX."""
 
+import importlib
+from typing import Any
+
 from jaxsets import (
     acquisition,
     clouds,
@@ -17,9 +20,11 @@ from jaxsets import (
 )
 from jaxsets.matrix import distance_matrix, gram, plan
 from jaxsets.parameters import fixed, signed, unconstrain
+from jaxsets.retrieval import nearest
 from jaxsets.sets import PointSet, diagrams, pad
 from jaxsets.storage import load, save
 from jaxsets.study import Study, optimize
+from jaxsets.two_sample import two_sample_test
 
 __all__ = [
     "PointSet",
@@ -35,6 +40,7 @@ __all__ = [
     "kernels",
     "layout",
     "load",
+    "nearest",
     "optimize",
     "pad",
     "pareto",
@@ -46,6 +52,14 @@ __all__ = [
     "signed",
     "sites",
     "testing",
+    "two_sample_test",
     "unconstrain",
     "weights",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # Its classes derive from scikit-learn's, so it is imported only when it is asked for.
+    if name == "sklearn":
+        return importlib.import_module("jaxsets.sklearn")
+    raise AttributeError(f"module 'jaxsets' has no attribute {name!r}")
