@@ -5,13 +5,10 @@ A suite is a module in ``suites/`` whose ``rows(inputs)`` yields `Row` objects.
 
 import argparse
 import importlib
-import os
 import pkgutil
 from pathlib import Path
 
-import jax
-
-from experiments.benchmarks.harness import HEADER, measure, table_row
+from experiments.benchmarks.harness import HEADER, hardware, measure, table_row
 from experiments.benchmarks.inputs import Inputs
 
 
@@ -27,8 +24,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--shrec", type=Path, help="shrec14_synthetic_hks.npz, for real diagrams")
     options = parser.parse_args(arguments)
 
-    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n")
-    print(HEADER)
+    print(f"{hardware()}\n\n{HEADER}")
     for name in options.suites or names:
         suite = importlib.import_module(f"experiments.benchmarks.suites.{name}")
         for row in suite.rows(Inputs(options.seed, options.shrec)):

@@ -1,6 +1,8 @@
 """Time jaxsets beside its peers: the same input, the answers compared before the times."""
 
 import dataclasses
+import functools
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,9 +11,7 @@ import jax
 import numpy as np
 
 # A call is repeated for about this long, and its median time counts.
-REPEAT_SECONDS = 0.6
-# A peer's first call includes its imports, so it counts only if it is slower than this.
-SLOW_SECONDS = 30
+REPEAT_SECONDS = 0.2
 
 
 @dataclasses.dataclass
@@ -27,8 +27,14 @@ class Peer:
     share: float = 1
     #: The largest difference allowed, relative to the largest value. None for other quantities.
     tolerance: float | None = 1e-4
-    #: Whether its first call compiles, and so must not count however slow it is.
-    compiles: bool = False
+    #: A further part of the work, whose time is added.
+    rest: "Peer | None" = None
+
+    @functools.cached_property
+    def outcome(self) -> tuple[Any, float]:
+        """The answer, and the time for the whole work. The first call may import and compile."""
+        answer = jax.block_until_ready(self.run())
+        return answer, warm_time(self.run) / self.share + (self.rest.outcome[1] if self.rest else 0)
 
 
 @dataclasses.dataclass
@@ -38,6 +44,8 @@ class Row:
     name: str
     ours: Callable[[], Any]
     peers: dict[str, Peer]
+    #: For a direct sum, the seconds that its arithmetic alone takes at the machine's limit.
+    floor: float = np.nan
 
 
 @dataclasses.dataclass
@@ -45,12 +53,15 @@ class Result:
     """Ours beside one peer, in seconds."""
 
     work: str
-    peer: str
     first: float
     warm: float
-    theirs: float
-    share: float
-    target: float
+    floor: float
+    peer: str = ""
+    theirs: float = np.nan
+    share: float = 1
+    target: float = np.nan
+    #: How far the answers differ, if that is beyond the peer's tolerance.
+    difference: float = 0
 
     @property
     def ratio(self) -> float:
@@ -65,7 +76,7 @@ def clock(run: Callable[[], Any]) -> tuple[Any, float]:
 
 def warm_time(run: Callable[[], Any]) -> float:
     times = [clock(run)[1]]
-    while sum(times) < REPEAT_SECONDS and len(times) < 50:
+    while sum(times) < REPEAT_SECONDS and len(times) < 30:
         times.append(clock(run)[1])
     return float(np.median(times))
 
@@ -74,27 +85,28 @@ def measure(row: Row, *, with_peers: bool = True) -> list[Result]:
     """The first call is a true one: every compiled program is dropped before it."""
     jax.clear_caches()
     answer, first = clock(row.ours)
-    warm = warm_time(row.ours)
-    if not with_peers or not row.peers:
-        return [Result(row.name, "", first, warm, np.nan, 1, np.nan)]
+    alone = Result(row.name, first, warm_time(row.ours), row.floor)
     results = []
-    for name, peer in row.peers.items():
-        theirs, seconds = clock(peer.run)
-        if peer.tolerance is not None:
-            compare(f"{row.name}, {name}", np.asarray(answer), np.asarray(theirs), peer.tolerance)
-        if peer.compiles or seconds < SLOW_SECONDS:
-            seconds = warm_time(peer.run)
-        results.append(
-            Result(row.name, name, first, warm, seconds / peer.share, peer.share, peer.target)
+    for name, peer in row.peers.items() if with_peers else ():
+        theirs, seconds = peer.outcome
+        result = dataclasses.replace(
+            alone, peer=name, theirs=seconds, share=peer.share, target=peer.target
         )
-    return results
+        if peer.tolerance is not None and not (gap := difference(answer, theirs)) <= peer.tolerance:
+            result.difference = gap
+        results.append(result)
+    return results or [alone]
 
 
-def compare(name: str, ours: np.ndarray, theirs: np.ndarray, tolerance: float) -> None:
-    corner = ours[tuple(map(slice, theirs.shape))]
-    error = np.abs(corner - theirs).max() / np.abs(theirs).max()
-    if not error <= tolerance:
-        raise AssertionError(f"{name}: the answers differ by {error:.2g} of the largest value.")
+def difference(ours: Any, theirs: Any) -> float:
+    """Over the corner that the peer computed, and relative to the largest value there."""
+    theirs = np.asarray(theirs)
+    corner = np.asarray(ours)[tuple(map(slice, theirs.shape))]
+    return float(np.abs(corner - theirs).max() / (np.abs(theirs).max() or 1))
+
+
+def hardware() -> str:
+    return f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
 
 
 HEADER = """\
@@ -105,12 +117,23 @@ HEADER = """\
 def table_row(result: Result) -> str:
     """A line of Markdown. A star marks a time that was scaled up from part of the work."""
     cells = [result.work, duration(result.first), duration(result.warm), result.peer, "", "", ""]
+    if result.floor > 0:
+        cells[2] += f" ({result.floor / result.warm:.0%} of limit)"
+    if result.difference:
+        cells[3] += f" (differs by {result.difference:.1g})"
     if result.peer:
         missed = " (missed)" if result.ratio < result.target else ""
-        ratio = f"{result.ratio:,.0f}" if result.ratio >= 10 else f"{result.ratio:.2g}"
         star = "*" if result.share < 1 else ""
-        cells[4:] = [duration(result.theirs) + star, f"{ratio}x", f"{result.target:g}x{missed}"]
+        cells[4:] = [
+            duration(result.theirs) + star,
+            times(result.ratio),
+            f"{result.target:g}x{missed}",
+        ]
     return "| " + " | ".join(cells) + " |"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
 
 
 def duration(seconds: float) -> str:

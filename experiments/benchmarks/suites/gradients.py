@@ -36,9 +36,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         ),
     ]:
         for mode, wrap in ("eager", lambda fn: fn), ("jit", jax.jit):
-            forward = Peer(
-                from_lists(wrap(loss), kernel, arrays), 1 / 5, tolerance=None, compiles=True
-            )
+            forward = Peer(from_lists(wrap(loss), kernel, arrays), 1 / 5, tolerance=None)
             for argument, label in enumerate(["bandwidth", "points"]):
                 gradient = from_lists(wrap(jax.grad(loss, argument)), kernel, arrays)
                 yield Row(f"{name}, {mode} gradient in {label}", gradient, {"forward": forward})
