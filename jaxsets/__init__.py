@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxsets import (
     acquisition,
+    classify,
     clouds,
     distances,
     gp,
@@ -30,6 +31,7 @@ __all__ = [
     "PointSet",
     "Study",
     "acquisition",
+    "classify",
     "clouds",
     "diagrams",
     "distance_matrix",

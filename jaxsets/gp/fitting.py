@@ -1,5 +1,6 @@
 """Fit a kernel's hyperparameters, a mean and the noise by marginal likelihood."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -32,7 +33,7 @@ class Data(NamedTuple):
     """Standardised observations, and the part of their noise variance that is known."""
 
     sets: PointSet
-    y: Float[Array, "n"]
+    y: Float[Array, "n *outputs"]
     known: Float[Array, "n"]
 
 
@@ -74,19 +75,30 @@ def fit(
     parts = np.where(present, (y - shift) / spread, 0), variances / spread**2
     data = Data(batch, *(np.asarray(part, batch.dtype) for part in parts))
 
-    if steps is None:
-        steps = LBFGS_STEPS if optimizer is None else OPTAX_STEPS
     likelihood = Likelihood(kernel, data)
     problem = likelihood.problem(likelihood.start(fit_noise=noise is None))
-    best = problem.start
     # Constant values have no most likely model: the variance would shrink for ever.
-    if steps and data.y.any():
-        starts = [problem.start, *([] if key is None else _scattered(key, problem.start))]
-        results = [minimize(problem._replace(start=s), optimizer, steps, progress) for s in starts]
-        best = min(results, key=lambda result: result[0])[1]
+    best = best_values(problem, optimizer, steps if data.y.any() else 0, key, progress)
     model = likelihood.model(best, shift, spread)
     check_factorized(model.alpha, kernel)
     return model
+
+
+def best_values(
+    problem: Problem,
+    optimizer: optax.GradientTransformation | None,
+    steps: int | None,
+    key: PRNGKeyArray | None,
+    progress: bool | None,
+) -> dict[str, Any]:
+    """Where the loss is lowest, from the problem's start and with a ``key`` from random ones."""
+    if steps is None:
+        steps = LBFGS_STEPS if optimizer is None else OPTAX_STEPS
+    if not steps:
+        return problem.start
+    starts = [problem.start, *([] if key is None else _scattered(key, problem.start))]
+    results = [minimize(problem._replace(start=s), optimizer, steps, progress) for s in starts]
+    return min(results, key=lambda result: result[0])[1]
 
 
 def standard_units(y: np.ndarray) -> tuple[float, float]:
@@ -104,6 +116,11 @@ class Likelihood:
         self.kernel, self.data = kernel, data
         self.digests = digests_of(kernel, data.sets) if digests is None else digests
         self.plan: Plan | None = None
+
+    @staticmethod
+    def misfit(values: dict[str, Any], gram: Array, noise: Array, y: Array) -> Array:
+        """The loss, summed over the observations. A subclass may put another in its place."""
+        return -log_likelihood(gram, y - values["mean"], noise)
 
     def start(self, *, fit_noise: bool) -> dict[str, Any]:
         """The kernel as it is, scaled to the variance of y if it cannot scale itself."""
@@ -138,11 +155,11 @@ class Likelihood:
 
     def _slope(self, values: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
         self.plan = self._plan_for(constrain(self.kernel, jax.device_get(values["kernel"])), "fit")
-        return _loss_and_gradient(values, self.kernel, self.data, self.plan)
+        return _loss_and_gradient(values, self.kernel, self.data, self.plan, self.misfit)
 
     def _value(self, values: dict[str, Any]) -> Array:
         plan = self._plan_for(constrain(self.kernel, values["kernel"]), "fit")
-        return _loss(values, self.kernel, self.data, plan)
+        return _loss(values, self.kernel, self.data, plan, self.misfit)
 
     def _plan_for(self, kernel: Kernel, purpose: Purpose) -> Plan:
         return make_plan(
@@ -150,15 +167,17 @@ class Likelihood:
         )
 
 
-def _loss(values: dict[str, Any], template: Kernel, data: Data, plan: Plan) -> Array:
+def _loss(
+    values: dict[str, Any], template: Kernel, data: Data, plan: Plan, misfit: Callable[..., Array]
+) -> Array:
     kernel = cast(constrain(template, values["kernel"]), data.sets.dtype)
     gram = evaluate(plan, kernel, [data.sets]) * jnp.exp(values.get("amplitude", 0.0))
     noise = data.known + jnp.exp(values.get("noise", -jnp.inf))
     count = (data.known != jnp.inf).sum().astype(gram.dtype)
-    return (penalty(kernel) - log_likelihood(gram, data.y - values["mean"], noise)) / count
+    return (penalty(kernel) + misfit(values, gram, noise, data.y)) / count
 
 
-_loss_and_gradient = jax.jit(jax.value_and_grad(_loss))
+_loss_and_gradient = jax.jit(jax.value_and_grad(_loss), static_argnums=4)
 
 
 @jax.jit

@@ -40,11 +40,13 @@ def regularized(gram: Float[Array, "n n"], noise: Float[Array, "n"]) -> tuple[Ar
     return gram + jnp.diag(noise), jnp.where(present, noise, jnp.inf)
 
 
-def log_likelihood(gram: Array, residuals: Float[Array, "n"], noise: Array) -> Float[Array, ""]:
-    """The log density of the residuals whose noise is finite."""
-    present = noise != jnp.inf
-    density = _log_density(regularized(gram, noise)[0], jnp.where(present, residuals, 0))
-    return density - present.sum().astype(gram.dtype) / 2 * math.log(2 * math.pi)
+def log_likelihood(
+    gram: Array, residuals: Float[Array, "n *outputs"], noise: Array
+) -> Float[Array, ""]:
+    """The log density of the residuals whose noise is finite. Outputs are independent."""
+    present, columns = noise != jnp.inf, residuals.reshape(len(gram), -1)
+    density = _log_density(regularized(gram, noise)[0], jnp.where(present[:, None], columns, 0))
+    return density - present.sum().astype(gram.dtype) * columns.shape[1] / 2 * math.log(2 * math.pi)
 
 
 def log_marginal_likelihood(
@@ -84,9 +86,15 @@ def cholesky(covariance: Array) -> Array:
     return jnp.linalg.cholesky(covariance, symmetrize_input=False)
 
 
+def inverse(factor: Array) -> Array:
+    """The inverse of the matrix that has this lower factor."""
+    root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
+    return dot(root.T, root)
+
+
 def _density(factor: Array, residuals: Array) -> Array:
     whitened = solve_triangular(factor, residuals, lower=True)
-    return -(whitened**2).sum() / 2 - jnp.log(factor.diagonal()).sum()
+    return -(whitened**2).sum() / 2 - residuals.shape[1] * jnp.log(factor.diagonal()).sum()
 
 
 @jax.custom_jvp
@@ -98,7 +106,6 @@ def _log_density(covariance: Array, residuals: Array) -> Array:
 def _log_density_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     # The closed form costs half as much as differentiating the factorisation.
     factor, residuals = cholesky(primals[0]), primals[1]
-    root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
     alpha = cho_solve((factor, True), residuals)
-    pull = (alpha[:, None] * alpha - dot(root.T, root)) / 2
+    pull = (dot(alpha, alpha.T) - alpha.shape[1] * inverse(factor)) / 2
     return _density(factor, residuals), (pull * tangents[0]).sum() - (alpha * tangents[1]).sum()

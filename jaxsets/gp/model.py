@@ -68,6 +68,17 @@ class Model(Module):
         batch, _ = self._flattened(sets)
         return _covariance(self, gram(self.kernel, batch), batch, self._buckets(batch))
 
+    def prior_covariance(self, sets: Sets) -> Float[Array, "*batch n"]:
+        """The kernel between each set and each training set."""
+        batch, shape = self._flattened(sets)
+        size = len(batch), len(self.alpha)
+        if not len(batch):
+            return jnp.zeros((*shape, size[1]), self.alpha.dtype)
+        if shape and not is_traced(self):
+            batch = rounded(self.kernel, batch)
+        across = _prior_covariance(self, batch, self._buckets(batch))
+        return cropped(across, size).reshape(*shape, size[1])
+
     def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
         """Joint draws of the function at the sets, with ``shape`` as leading axes."""
         mean = self.predict(sets).mean
@@ -152,6 +163,11 @@ def _predict(model: Model, batch: PointSet, buckets: Buckets) -> Prediction:
     across, own = model.correlate(batch, buckets)
     explained = (solve_triangular(model.factor, across.T, lower=True) ** 2).sum(0)
     return model._in_units_of_y(dot(across, model.alpha), own - explained)
+
+
+@jax.jit
+def _prior_covariance(model: Model, batch: PointSet, buckets: Buckets) -> Array:
+    return model.correlate(batch, buckets)[0]
 
 
 @jax.jit

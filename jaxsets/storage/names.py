@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from jaxsets import clouds, distances, kernels, persistence, weights
+from jaxsets import classify, clouds, distances, kernels, persistence, weights
 from jaxsets.kernels.custom import Function as KernelFunction
 from jaxsets.parameters import Module, fixed, signed
 from jaxsets.weights.custom import Function as WeightFunction
@@ -24,7 +24,7 @@ def library() -> dict[str, Any]:
         "kernels.from_function": KernelFunction,
         "weights.from_function": WeightFunction,
     }
-    for package in (kernels, distances, weights, clouds, persistence):
+    for package in (kernels, distances, weights, classify, clouds, persistence):
         prefix = package.__name__.removeprefix("jaxsets.")
         for name, value in vars(package).items():
             is_module = isinstance(value, type) and issubclass(value, Module)

@@ -1,0 +1,78 @@
+"""Fit a kernel's hyperparameters to class labels by gradient."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxsets.classify.labels import labelled
+from jaxsets.classify.losses import centred, leave_one_out_loss
+from jaxsets.classify.model import Classifier, condition
+from jaxsets.gp.fitting import Data, Likelihood, best_values
+from jaxsets.gp.likelihood import log_likelihood, regularized
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import constrain
+from jaxsets.sets import Sets
+
+FIRST_SHARPNESS = 8.0
+
+
+class LabelLikelihood(Likelihood):
+    """The Gaussian likelihood of the class indicators, scaled to variance 1, for each class."""
+
+    @staticmethod
+    def misfit(values: dict[str, Any], gram: Array, noise: Array, y: Array) -> Array:
+        return -log_likelihood(gram, centred(y) / centred(y).std(), noise) / y.shape[1]
+
+
+class LeaveOneOut(Likelihood):
+    """The log loss of each label, predicted from all the others."""
+
+    @staticmethod
+    def misfit(values: dict[str, Any], gram: Array, noise: Array, y: Array) -> Array:
+        return leave_one_out_loss(regularized(gram, noise)[0], y, jnp.exp(values["sharpness"]))
+
+    def start(self, *, fit_noise: bool) -> dict[str, Any]:
+        sharpness = np.asarray(np.log(FIRST_SHARPNESS), self.data.sets.dtype)
+        return {**super().start(fit_noise=fit_noise), "sharpness": sharpness}
+
+
+LOSSES = {"leave_one_out": LeaveOneOut, "likelihood": LabelLikelihood}
+
+
+def fit(
+    kernel: Kernel,
+    sets: Sets,
+    labels: Any,
+    *,
+    loss: Literal["leave_one_out", "likelihood"] = "leave_one_out",
+    optimizer: optax.GradientTransformation | None = None,
+    steps: int | None = None,
+    key: PRNGKeyArray | None = None,
+    progress: bool | None = None,
+) -> Classifier:
+    """The classifier whose hyperparameters suit the labels best, with no grid search.
+
+    ``labels`` are strings or whole numbers. ``"leave_one_out"`` minimises the log loss of each
+    label as predicted from all the others; ``"likelihood"`` maximises the marginal likelihood
+    of the class indicators. The other arguments are those of `gp.fit`.
+
+    >>> import jaxsets as js
+    >>> sets = [[[0.0, length]] for length in (1.0, 1.1, 1.2, 2.0, 2.1, 2.2)]
+    >>> model = fit(js.kernels.ScaleSpace(), sets, ["short"] * 3 + ["long"] * 3)
+    >>> str(model.predict([[0.0, 1.9]]))
+    'long'
+    """
+    if loss not in LOSSES:
+        raise ValueError(f"loss must be one of {list(LOSSES)}, not {loss!r}.")
+    batch, _, indicators = labelled(kernel, sets, labels)
+    kernel = kernel.initialize(batch)
+    known = np.zeros(len(batch), batch.dtype)
+    objective = LOSSES[loss](kernel, Data(batch, *jax.device_put((indicators, known))))
+    problem = objective.problem(objective.start(fit_noise=True))
+    values = jax.device_get(best_values(problem, optimizer, steps, key, progress))
+    noise = np.exp(float(values["noise"]) - float(values.get("amplitude", 0.0)))
+    return condition(constrain(kernel, values["kernel"]), batch, labels, noise)

@@ -1,0 +1,58 @@
+"""How well a regression on class indicators predicts each label from all the others."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxsets.gp.likelihood import cholesky, inverse
+from jaxsets.numerics import dot
+
+
+def centred(indicators: Float[Array, "n classes"]) -> Float[Array, "n classes"]:
+    """Less the classes' frequencies, which are the prior mean."""
+    return indicators - indicators.mean(0)
+
+
+def held_out_scores(
+    indicators: Float[Array, "n classes"], weights: Float[Array, "n classes"], own: Array
+) -> Float[Array, "n classes"]:
+    """Each set's scores from all the others; ``own`` is the inverse covariance's diagonal."""
+    return indicators - weights / own[:, None]
+
+
+def cross_entropy(scores: Array, indicators: Array, sharpness: ArrayLike) -> Float[Array, ""]:
+    """The summed log loss of ``softmax(sharpness * scores)``.
+
+    The targets allow for one wrong label in n + 2, by Laplace's rule of succession. Otherwise
+    separable classes would drive the sharpness to infinity, and the gradient to 0.
+    """
+    count, classes = indicators.shape
+    doubt = 1 / (count + 2)
+    targets = jnp.where(indicators == 1, 1 - doubt, doubt / (classes - 1))
+    return -(targets * jax.nn.log_softmax(sharpness * scores)).sum()
+
+
+def leave_one_out_loss(covariance: Array, indicators: Array, sharpness: Array) -> Float[Array, ""]:
+    """`cross_entropy` of the `held_out_scores`, from one factorisation."""
+    weights, own = _solve(covariance, centred(indicators))
+    return cross_entropy(held_out_scores(indicators, weights, own), indicators, sharpness)
+
+
+@jax.custom_jvp
+def _solve(covariance: Array, columns: Array) -> tuple[Array, Array]:
+    precision = inverse(cholesky(covariance))
+    return dot(precision, columns), precision.diagonal()
+
+
+@_solve.defjvp
+def _solve_jvp(primals: Any, tangents: Any) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    # One product of full matrices, where differentiating the factorisation takes several.
+    precision = inverse(cholesky(primals[0]))
+    weights = dot(precision, primals[1])
+    moved = dot(precision, tangents[1] - dot(tangents[0], weights))
+    return (weights, precision.diagonal()), (
+        moved,
+        -(dot(precision, tangents[0]) * precision).sum(1),
+    )

@@ -1,0 +1,90 @@
+"""A classifier of sets: a Gaussian process on each class's indicator, and a softmax."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Float, ScalarLike
+
+from jaxsets import gp
+from jaxsets.classify.labels import labelled
+from jaxsets.classify.losses import centred, cross_entropy, held_out_scores
+from jaxsets.numerics import dot
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import Module, check_positive, static
+from jaxsets.sets import Sets
+
+SHARPNESSES = np.geomspace(0.1, 1000, 400)
+
+
+class Classifier(Module):
+    """What `fit` and `condition` return: a pytree, so it can be an argument of ``jit``."""
+
+    #: It holds the kernel, the embedded training sets and the noise that all classes share.
+    process: gp.Model
+    frequencies: Float[Array, "classes"]
+    weights: Float[Array, "n classes"]
+    held_out: Float[Array, "n classes"]
+    sharpness: Float[Array, ""]
+    #: The labels in sorted order, which is that of the last axis of scores and probabilities.
+    classes: tuple = static()
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.process.kernel
+
+    @property
+    def noise(self) -> float:
+        """The ridge on the Gram matrix's diagonal, as `condition` takes it."""
+        return float(np.min(self.process.noise))
+
+    def scores(self, sets: Sets) -> Float[Array, "*batch classes"]:
+        """The regression of each class's indicator. The largest wins."""
+        return self.frequencies + dot(self.process.prior_covariance(sets), self.weights)
+
+    def probabilities(self, sets: Sets) -> Float[Array, "*batch classes"]:
+        """The softmax of the scores, calibrated on the training sets left out in turn."""
+        return jax.nn.softmax(self.sharpness * self.scores(sets))
+
+    def predict(self, sets: Sets) -> np.ndarray:
+        """The most probable label of each set. Under ``jit``, use `scores` or `probabilities`."""
+        return self._labels(self.scores(sets))
+
+    def leave_one_out(self) -> np.ndarray:
+        """The label that each training set gets from all the others, at these hyperparameters."""
+        return self._labels(self.held_out)
+
+    def _labels(self, scores: Array) -> np.ndarray:
+        values = np.asarray(scores)
+        if np.isnan(values).any():
+            raise ValueError(f"{self.kernel!r} is not finite on these sets, so they have no label.")
+        return np.array(self.classes)[values.argmax(-1)]
+
+    def __repr__(self) -> str:
+        return f"Classifier({self.kernel!r}, {len(self.classes)} classes, on {self.process.sets!r})"
+
+
+def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Classifier:
+    """The classifier with this kernel as it is. ``noise`` is added to the Gram matrix's diagonal.
+
+    >>> from jaxsets.kernels import MeanMap
+    >>> model = condition(MeanMap(1.0), [[[0.0]], [[5.0]]], ["near", "far"], noise=0.1)
+    >>> str(model.predict([[4.0], [6.0]]))
+    'far'
+    """
+    batch, classes, indicators = labelled(kernel, sets, labels)
+    check_positive("noise", noise, allow_zero=True)
+    process = gp.condition(kernel, batch, np.zeros(len(batch)), noise)
+    return Classifier(process, *_calibrated(process.factor, indicators), classes)
+
+
+@jax.jit
+def _calibrated(factor: Array, indicators: Array) -> tuple[Array, Array, Array, Array]:
+    weights = cho_solve((factor, True), centred(indicators))
+    root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
+    scores = held_out_scores(indicators, weights, (root**2).sum(0))
+    choices = jnp.asarray(SHARPNESSES, factor.dtype)
+    losses = jax.lax.map(lambda sharpness: cross_entropy(scores, indicators, sharpness), choices)
+    return indicators.mean(0), weights, scores, choices[losses.argmin()]
