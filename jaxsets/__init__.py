@@ -19,7 +19,7 @@ from jaxsets import (
     testing,
     weights,
 )
-from jaxsets.matrix import distance_matrix, gram, plan
+from jaxsets.matrix import FeatureMap, distance_matrix, feature_map, gram, gram_product, plan
 from jaxsets.parameters import fixed, signed, unconstrain
 from jaxsets.retrieval import nearest
 from jaxsets.sets import PointSet, diagrams, pad
@@ -28,6 +28,7 @@ from jaxsets.study import Study, optimize
 from jaxsets.two_sample import two_sample_test
 
 __all__ = [
+    "FeatureMap",
     "PointSet",
     "Study",
     "acquisition",
@@ -36,9 +37,11 @@ __all__ = [
     "diagrams",
     "distance_matrix",
     "distances",
+    "feature_map",
     "fixed",
     "gp",
     "gram",
+    "gram_product",
     "kernels",
     "layout",
     "load",

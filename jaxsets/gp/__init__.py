@@ -4,5 +4,15 @@ from jaxsets.gp.fitting import fit
 from jaxsets.gp.likelihood import log_marginal_likelihood
 from jaxsets.gp.model import Model, Prediction, condition
 from jaxsets.gp.scores import q2
+from jaxsets.gp.sparse import SparseModel, fit_sparse
 
-__all__ = ["Model", "Prediction", "condition", "fit", "log_marginal_likelihood", "q2"]
+__all__ = [
+    "Model",
+    "Prediction",
+    "SparseModel",
+    "condition",
+    "fit",
+    "fit_sparse",
+    "log_marginal_likelihood",
+    "q2",
+]

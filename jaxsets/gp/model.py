@@ -1,6 +1,6 @@
 """A Gaussian process conditioned on observations."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,9 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
 
 from jaxsets.gp.likelihood import check_factorized, cholesky, regularized
 from jaxsets.gp.observations import training_data
+from jaxsets.limits import check_memory
 from jaxsets.matrix import evaluation, gram
+from jaxsets.matrix.blocks import by_blocks
 from jaxsets.matrix.buckets import Buckets, extents, partition
 from jaxsets.matrix.interface import cropped, rounded
 from jaxsets.matrix.planning import Plan, make_plan
@@ -21,6 +23,9 @@ from jaxsets.parameters import Module
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import check_same_space
 
+# A joint draw holds the covariance, its eigenvectors and their workspace.
+JOINT_COPIES = 6
+
 
 class Prediction(NamedTuple):
     """The posterior of the function itself, without the observations' noise."""
@@ -29,7 +34,68 @@ class Prediction(NamedTuple):
     variance: Float[Array, "*batch"]
 
 
-class Model(Module):
+class Posterior(Module):
+    """What the exact and the sparse model share."""
+
+    if TYPE_CHECKING:
+        kernel: Kernel
+        sets: PointSet
+        prior_mean: Array
+        scale: Array
+        relative_noise: Array
+
+    @property
+    def noise(self) -> Float[Array, "n"]:
+        """Each observation's noise variance, in the units of y."""
+        return self.relative_noise * self.scale**2
+
+    def predict(self, sets: Sets) -> Prediction:
+        """The mean and variance at each set; scalars for a single one."""
+        batch, shape = self._flattened(sets)
+        if not len(batch):
+            return Prediction(*jnp.zeros((2, *shape), self.sets.dtype))
+        parts = by_blocks(self._predict_block, batch)
+        return Prediction(*(part.reshape(shape) for part in parts))
+
+    def covariance(self, sets: Sets) -> Float[Array, "m m"]:
+        """The posterior covariance between the sets of a batch."""
+        batch, _ = self._flattened(sets)
+        check_memory(
+            JOINT_COPIES * len(batch) ** 2 * self.sets.dtype.itemsize,
+            f"The joint posterior of {len(batch):,} sets",
+            "predict gives each set's own variance, for any number of them.",
+        )
+        return _in_units_squared(self._covariance(batch), self.scale)
+
+    def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
+        """Joint draws of the function at the sets, with ``shape`` as leading axes."""
+        root, mean = covariance_root(self.covariance(sets)), self.predict(sets).mean
+        draws = jax.random.normal(key, (*shape, mean.size), mean.dtype)
+        return mean + dot(draws, root.T).reshape((*shape, *mean.shape))
+
+    def _predict_block(self, batch: PointSet) -> Prediction:
+        raise NotImplementedError
+
+    def _covariance(self, batch: PointSet) -> Float[Array, "m m"]:
+        """In the units of f."""
+        raise NotImplementedError
+
+    def _in_units_of_y(self, mean: Array, variance: Array) -> Prediction:
+        variance = vanish(variance, variance < 0)
+        return Prediction(self.prior_mean + self.scale * mean, self.scale**2 * variance)
+
+    def _flattened(self, sets: Sets) -> tuple[PointSet, tuple[int, ...]]:
+        no_sets = isinstance(sets, list | tuple) and not sets
+        given = self.sets[:0] if no_sets else as_sets(sets, self.kernel.domain.noun)
+        self.kernel.domain.check(given)
+        check_same_space(self.sets, given)
+        xp, rows = namespace(given), (int(np.prod(given.batch_shape)), given.capacity)
+        points = xp.asarray(given.points).reshape(*rows, given.dimension)
+        batch = PointSet.unchecked(points, xp.asarray(given.weights).reshape(rows))
+        return batch.resized(max(batch.capacity, 1)), given.batch_shape
+
+
+class Model(Posterior):
     """What `fit` and `condition` return: a pytree, so it can be an argument of ``jit``.
 
     The prior is ``prior_mean + scale * f``, where f has the covariance ``kernel``.
@@ -47,27 +113,6 @@ class Model(Module):
     factor: Float[Array, "n n"]
     alpha: Float[Array, "n"]
 
-    @property
-    def noise(self) -> Float[Array, "n"]:
-        """Each observation's noise variance, in the units of y."""
-        return self.relative_noise * self.scale**2
-
-    def predict(self, sets: Sets) -> Prediction:
-        """The mean and variance at each set; scalars for a single one."""
-        batch, shape = self._flattened(sets)
-        count = len(batch)
-        if not count:
-            return Prediction(*jnp.zeros((2, *shape), self.alpha.dtype))
-        if shape and not is_traced(self):
-            batch = rounded(self.kernel, batch)
-        parts = _predict(self, batch, self._buckets(batch))
-        return Prediction(*(cropped(part, (count,)).reshape(shape) for part in parts))
-
-    def covariance(self, sets: Sets) -> Float[Array, "m m"]:
-        """The posterior covariance between the sets of a batch."""
-        batch, _ = self._flattened(sets)
-        return _covariance(self, gram(self.kernel, batch), batch, self._buckets(batch))
-
     def prior_covariance(self, sets: Sets) -> Float[Array, "*batch n"]:
         """The kernel between each set and each training set."""
         batch, shape = self._flattened(sets)
@@ -78,13 +123,6 @@ class Model(Module):
             batch = rounded(self.kernel, batch)
         across = _prior_covariance(self, batch, self._buckets(batch))
         return cropped(across, size).reshape(*shape, size[1])
-
-    def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
-        """Joint draws of the function at the sets, with ``shape`` as leading axes."""
-        mean = self.predict(sets).mean
-        draws = jax.random.normal(key, (*shape, mean.size), mean.dtype)
-        root = covariance_root(self.covariance(sets))
-        return mean + dot(draws, root.T).reshape((*shape, *mean.shape))
 
     @jax.jit
     def leave_one_out(self) -> Prediction:
@@ -105,19 +143,13 @@ class Model(Module):
         own = evaluation.diagonal(self.route, kernel, new)
         return jnp.where(self.relative_noise != jnp.inf, across, 0), own
 
-    def _in_units_of_y(self, mean: Array, variance: Array) -> Prediction:
-        variance = vanish(variance, variance < 0)
-        return Prediction(self.prior_mean + self.scale * mean, self.scale**2 * variance)
+    def _predict_block(self, batch: PointSet) -> Prediction:
+        padded = batch if len(batch) == 1 or is_traced(self) else rounded(self.kernel, batch)
+        parts = _predict(self, padded, self._buckets(padded))
+        return Prediction(*(cropped(part, (len(batch),)) for part in parts))
 
-    def _flattened(self, sets: Sets) -> tuple[PointSet, tuple[int, ...]]:
-        no_sets = isinstance(sets, list | tuple) and not sets
-        given = self.sets[:0] if no_sets else as_sets(sets, self.kernel.domain.noun)
-        self.kernel.domain.check(given)
-        check_same_space(self.sets, given)
-        xp, rows = namespace(given), (int(np.prod(given.batch_shape)), given.capacity)
-        points = xp.asarray(given.points).reshape(*rows, given.dimension)
-        batch = PointSet.unchecked(points, xp.asarray(given.weights).reshape(rows))
-        return batch.resized(max(batch.capacity, 1)), given.batch_shape
+    def _covariance(self, batch: PointSet) -> Float[Array, "m m"]:
+        return _covariance(self, gram(self.kernel, batch), batch, self._buckets(batch))
 
     def _buckets(self, batch: PointSet) -> Buckets:
         return partition(extents(self.kernel, batch), None)
@@ -173,6 +205,10 @@ def _prior_covariance(model: Model, batch: PointSet, buckets: Buckets) -> Array:
 @jax.jit
 def _covariance(model: Model, prior: Array, batch: PointSet, buckets: Buckets) -> Array:
     whitened = solve_triangular(model.factor, model.correlate(batch, buckets)[0].T, lower=True)
-    values = prior.astype(whitened.dtype) - dot(whitened.T, whitened)
+    return prior.astype(whitened.dtype) - dot(whitened.T, whitened)
+
+
+@jax.jit
+def _in_units_squared(values: Array, scale: Array) -> Array:
     values = vanish(values, jnp.eye(len(values), dtype=bool) & (values < 0))
-    return model.scale**2 * symmetrized(values)
+    return scale**2 * symmetrized(values)

@@ -1,6 +1,7 @@
 """`gram`, `distance_matrix` and `plan`: from what users hold to a matrix."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,6 +12,8 @@ from jaxtyping import Array, Float
 
 from jaxsets.devices import adopt
 from jaxsets.kernels import from_function
+from jaxsets.limits import check_memory
+from jaxsets.matrix import blocks
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.evaluation import evaluate
 from jaxsets.matrix.planning import Plan, make_plan
@@ -25,7 +28,8 @@ from jaxsets.sets.point_set import stored
 
 # Beyond this many sets, compiling for their exact number costs less than rounding it up.
 MAX_ROUNDED_ROWS = 2048
-MAX_ENTRIES = 2**34
+# While a matrix is computed at once, it is held about this many times.
+COPIES = 4
 
 
 def gram(
@@ -33,6 +37,7 @@ def gram(
     xs: Sets,
     ys: Sets | None = None,
     *,
+    out: Any = None,
     mesh: Mesh | None = None,
     plan: Plan | None = None,
     progress: bool | None = None,
@@ -42,14 +47,13 @@ def gram(
     The engine picks the fastest route that keeps the stated accuracy, also under ``jit`` and
     ``grad``. A long call shows a progress bar on a terminal, unless ``progress`` decides.
     With a ``mesh`` all its devices share the work, and the rows stay sharded if they divide evenly.
+    With ``out``, a NumPy array or a memory map, the matrix is written there and that is returned.
 
     >>> from jaxsets.kernels import Count
     >>> gram(Count(), [[[0, 0]], [[0, 0], [1, 1]]]).tolist()
     [[1.0, 2.0], [2.0, 4.0]]
     """
-    if isinstance(kernel, Distance):
-        raise TypeError(f"{kernel!r} is a distance: use distance_matrix, or gram of RBF of it.")
-    return _matrix(kernel, xs, ys, mesh, plan, progress)
+    return _matrix(as_kernel(kernel), xs, ys, out, mesh, plan, progress)
 
 
 def distance_matrix(
@@ -57,6 +61,7 @@ def distance_matrix(
     xs: Sets,
     ys: Sets | None = None,
     *,
+    out: Any = None,
     mesh: Mesh | None = None,
     plan: Plan | None = None,
     progress: bool | None = None,
@@ -70,7 +75,7 @@ def distance_matrix(
     """
     if isinstance(distance, Kernel):
         raise TypeError(f"{distance!r} is a kernel: use gram, or the distance Induced(kernel).")
-    return _matrix(distance, xs, ys, mesh, plan, progress)
+    return _matrix(as_node(distance), xs, ys, out, mesh, plan, progress)
 
 
 def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None) -> Plan:
@@ -129,21 +134,73 @@ def as_node(fn: Any) -> Pairwise:
     return fn if isinstance(fn, Pairwise) else from_function(fn)
 
 
+def as_kernel(fn: Any) -> Pairwise:
+    """`as_node`, for all but distances."""
+    if isinstance(fn, Distance):
+        raise TypeError(f"{fn!r} is a distance: use distance_matrix, or gram of RBF of it.")
+    return as_node(fn)
+
+
 def _matrix(
-    fn: Any, xs: Sets, ys: Sets | None, mesh: Mesh | None, plan: Plan | None, progress: bool | None
+    node: Pairwise,
+    xs: Sets,
+    ys: Sets | None,
+    out: Any,
+    mesh: Mesh | None,
+    plan: Plan | None,
+    progress: bool | None,
 ) -> Array:
-    node = as_node(fn)
+    given = xs, xs if ys is None else ys
+    if out is None and mesh is None and all(isinstance(sets, list | tuple) for sets in given):
+        # A million sets take long to pad.
+        _check_room(tuple(map(len, given)), np.dtype("float32"), whole=False)
     if mesh is not None:
         mesh, (node, xs, ys) = adopt(mesh, (node, xs, ys))
     batches = checked_batches(node, xs=xs, ys=ys)
-    shape = (len(batches[0]), len(batches[-1]))
-    if shape[0] * shape[1] > MAX_ENTRIES:
-        raise ValueError(
-            f"A matrix of {shape[0]:,} x {shape[1]:,} sets is past the limit of {MAX_ENTRIES:,} "
-            "entries. Compute it in blocks of rows."
-        )
+    shape, dtype = (len(batches[0]), len(batches[-1])), batches[0].dtype
+    whole = plan is not None or is_traced((node, batches))
+    if out is not None:
+        if whole:
+            raise ValueError(blocks.OUT_IS_CONCRETE)
+        blocks.check_out(out, shape)
+    else:
+        whole = whole or mesh is not None or len(blocks.spans(max(shape))) == 1
+        _check_room(shape, dtype, whole=whole, mesh=mesh)
     if not all(shape):
-        return jnp.zeros(shape, batches[0].dtype)
+        return jnp.zeros(shape, dtype) if out is None else out
+    if whole:
+        return whole_matrix(node, batches, mesh, plan, progress)
+    parts = blocks.pieces(partial(whole_matrix, node, mesh=mesh), batches, progress)
+    return blocks.assembled(parts, shape, dtype) if out is None else blocks.written(parts, out)
+
+
+def _check_room(
+    shape: tuple[int, ...], dtype: np.dtype, *, whole: bool, mesh: Mesh | None = None
+) -> None:
+    entries = shape[0] * shape[1]
+    held: float = (
+        COPIES * entries if whole else entries + COPIES * min(entries, blocks.SETS_PER_BLOCK**2)
+    )
+    if mesh is not None:
+        held = held / mesh.size + (entries if shape[0] % mesh.size else 0)
+        held *= len(mesh.local_devices) if on_cpu() else 1
+    check_memory(
+        held * dtype.itemsize,
+        f"A matrix of {shape[0]:,} x {shape[1]:,} sets",
+        "Write it to a memory map with out=, or do without it: see gram_product, feature_map "
+        "and gp.fit_sparse.",
+    )
+
+
+def whole_matrix(
+    node: Pairwise,
+    batches: list[PointSet],
+    mesh: Mesh | None = None,
+    plan: Plan | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """The matrix of `checked_batches`, in one piece."""
+    shape = (len(batches[0]), len(batches[-1]))
     if plan is not None:
         _check_plan(plan.buckets, batches)
     if mesh is not None:

@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
-from jaxsets.gp import Model
+from jaxsets.gp import Model, SparseModel
 from jaxsets.gp.likelihood import check_factorized
 from jaxsets.gp.model import posterior
 from jaxsets.gp.observations import training_data
+from jaxsets.matrix import FeatureMap
 from jaxsets.matrix.planning import make_plan
 from jaxsets.numerics import floating_type
 from jaxsets.parameters import Module
@@ -76,6 +78,8 @@ class Decoder:
         kind = self._code(node)
         if not (isinstance(kind, type) and issubclass(kind, Module)):
             raise ValueError(f"It needs the class of a kernel, distance or weight, not {kind!r}.")
+        if kind in (FeatureMap, SparseModel):
+            self._warn_of_rounding([fields.get(name) for name in ("grids", "whitening", "root")])
         names = RENAMED.get(kind, {})
         fields = {names.get(name, name): value for name, value in fields.items()}
         return build(kind, fields, [names.get(n, n) for n in node["fixed"]], node["signed"])
@@ -94,17 +98,20 @@ class Decoder:
         prior_mean: float,
         scale: float,
     ) -> Model:
-        if self.guards_digits and residuals.dtype == np.float64:
-            warnings.warn(
-                "This model was made in float64 and is rebuilt in float32, where its predictions "
-                f"may differ. {USE_64_BITS}",
-                stacklevel=4,
-            )
+        self._warn_of_rounding(residuals)
         sets, residuals, noise = training_data(kernel, sets, residuals, relative_noise)
         plan = make_plan(kernel, [sets], "further")
         model = posterior(plan, kernel, sets, residuals, noise, float(prior_mean), float(scale))
         check_factorized(model.alpha, kernel)
         return model
+
+    def _warn_of_rounding(self, arrays: Any) -> None:
+        if self.guards_digits and any(a.dtype == np.float64 for a in jax.tree.leaves(arrays)):
+            warnings.warn(
+                "This model was made in float64 and is rebuilt in float32, where its predictions "
+                f"may differ. {USE_64_BITS}",
+                stacklevel=5,
+            )
 
 
 def _check_rounding(points: np.ndarray) -> None:

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxsets import classify, clouds, distances, kernels, persistence, weights
+from jaxsets.gp import SparseModel
 from jaxsets.kernels.custom import Function as KernelFunction
+from jaxsets.matrix import FeatureMap
 from jaxsets.parameters import Module, fixed, signed
+from jaxsets.primitives.grid import Grid
 from jaxsets.weights.custom import Function as WeightFunction
 
 #: For each class, the fields that have one name in files and another in the code.
@@ -23,6 +26,9 @@ def library() -> dict[str, Any]:
     found: dict[str, Any] = {
         "kernels.from_function": KernelFunction,
         "weights.from_function": WeightFunction,
+        "FeatureMap": FeatureMap,
+        "FeatureMap.grid": Grid,
+        "gp.SparseModel": SparseModel,
     }
     for package in (kernels, distances, weights, classify, clouds, persistence):
         prefix = package.__name__.removeprefix("jaxsets.")

@@ -1,0 +1,168 @@
+"""A Gaussian process for many sets: Bayesian linear regression on a `FeatureMap`."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from jaxsets.gp import observations
+from jaxsets.gp.fitting import fit
+from jaxsets.gp.model import Posterior, Prediction
+from jaxsets.limits import check_memory
+from jaxsets.matrix import gram
+from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
+from jaxsets.matrix.features import DEFAULT_SIZE, FeatureMap, check_count, feature_map
+from jaxsets.numerics import cast, dot, is_traced
+from jaxsets.pairwise import Kernel
+from jaxsets.progress import progress_bar
+from jaxsets.sets import PointSet, Sets, as_batch
+from jaxsets.sets.point_set import stored
+
+SUBSET = 2000
+NOISE_CANDIDATES = 1000
+
+
+class SparseModel(Posterior):
+    """What `fit_sparse` returns. It predicts as a `Model` does, and holds no observations.
+
+    The function is ``prior_mean + scale * f``. The part of f that the features span has Gaussian
+    coefficients, and the rest keeps its prior variance.
+    """
+
+    features: FeatureMap
+    prior_mean: Float[Array, ""]
+    scale: Float[Array, ""]
+    #: The mean variance of an observation around the features' span, in the units of f.
+    relative_noise: Float[Array, ""]
+    #: The coefficients' posterior mean, and a root of their covariance.
+    coefficients: Float[Array, "f"]
+    root: Float[Array, "f f"]
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.features.kernel
+
+    @property
+    def sets(self) -> PointSet:
+        """The inducing sets; for exact features, one example."""
+        return self.features.sets
+
+    def _predict_block(self, batch: PointSet) -> Prediction:
+        rows = self.features.rows(batch := self.features.checked(batch))
+        return _predict(self, rows, self.features.missed(batch, rows))
+
+    def _covariance(self, batch: PointSet) -> Float[Array, "m m"]:
+        batch = self.features.checked(batch)
+        return _covariance(self.root, gram(self.kernel, batch), self.features(batch))
+
+    def __repr__(self) -> str:
+        return f"SparseModel({self.features!r})"
+
+
+def fit_sparse(
+    kernel: Kernel,
+    sets: Sets,
+    y: Float[ArrayLike, "n"],
+    *,
+    inducing: int | Sets = DEFAULT_SIZE,
+    subset: int = SUBSET,
+    seed: int = 0,
+    optimizer: optax.GradientTransformation | None = None,
+    steps: int | None = None,
+    noise: ArrayLike | None = None,
+    key: PRNGKeyArray | None = None,
+    progress: bool | None = None,
+) -> SparseModel:
+    """`fit` in time linear in the number of sets, and with no matrix of that size.
+
+    The hyperparameters and the mean are those of an exact fit to a ``subset`` of the sets. The
+    posterior and the noise then come from all of them, through ``inducing`` sets: a number to
+    draw by ``seed``, or your own. Exact features serve instead where they are no more than that
+    number, and the posterior is then exact.
+
+    >>> import jaxsets as js
+    >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3, 5)]
+    >>> model = fit_sparse(js.kernels.Count(), sets, [10.0, 20.0, 30.0, 50.0])
+    >>> round(float(model.predict(np.zeros((4, 2))).mean))
+    40
+    """
+    observations.check_kernel_for_gp(kernel)
+    batch = as_batch(sets, kernel.domain.noun)
+    if is_traced((kernel, batch, y, noise, inducing)):
+        raise ValueError("gp.fit_sparse needs concrete values. Its model works under a trace.")
+    y = observations.checked_values(y, len(batch))
+    known = observations.checked_noise(0.0 if noise is None else noise, len(batch))
+    if not (present := np.isfinite(known)).all():
+        batch, y, known = batch[present], y[present], known[present]
+    basis: dict[str, Any] = {"landmarks": inducing}
+    if not hasattr(inducing, "__len__"):
+        check_count("inducing", inducing)
+        basis = {"size": inducing}
+    check_count("subset", subset)
+    observations.check_count(min(subset, len(batch)))
+
+    some = np.random.default_rng(seed).permutation(len(batch))[:subset]
+    options = {"optimizer": optimizer, "steps": steps, "key": key, "progress": progress}
+    given = None if noise is None else known[some]
+    exact = fit(kernel.initialize(batch), batch[some], y[some], noise=given, **options)
+    mean, scale = float(exact.prior_mean), float(exact.scale)
+    features = feature_map(exact.kernel, batch, seed=seed, **basis)
+    del exact
+
+    sample = batch[np.random.default_rng([seed, 1]).permutation(len(batch))[:SETS_PER_BLOCK]]
+    size = float(np.mean(features.kernel(sample, sample))) or 1.0
+    floor = 8 * float(np.finfo(batch.dtype).eps) * size
+    # What the features miss is noise to them, or exact observations would be trusted too far.
+    relative = np.maximum(known / scale**2 + float(np.mean(features.shortfall(sample))), floor)
+    shares = np.ones(len(batch)) if noise is None else relative / relative.mean()
+    sums = _sums(features, batch, (y - mean) / scale, shares, progress)
+
+    spectrum, vectors = np.linalg.eigh(sums[:-1, :-1])
+    spectrum, pulls = np.maximum(spectrum, 0), vectors.T @ sums[:-1, -1]
+    level = float(relative.mean())
+    if noise is None:
+        level = _likeliest_noise(spectrum, pulls, sums[-1, -1], len(batch), floor)
+    posterior = vectors @ (pulls / (spectrum + level)), vectors / np.sqrt(1 + spectrum / level)
+    return SparseModel(
+        features, *(stored(a, batch.dtype) for a in (mean, scale, level, *posterior))
+    )
+
+
+def _sums(
+    features: FeatureMap, sets: PointSet, y: np.ndarray, shares: np.ndarray, progress: bool | None
+) -> np.ndarray:
+    """``A^T A`` for the rows ``(features, y) / sqrt(share)``, in float64: it squares the error."""
+    size = features.size + 1
+    check_memory(48 * size**2, f"A regression on {size - 1:,} features", "Use fewer.", on_host=True)
+    sums = np.zeros((size, size))
+    for span, block in progress_bar("blocks", progress, iterable=blocks_of(sets)):
+        rows = np.column_stack([features.rows(block), y[span]]) / np.sqrt(shares[span, None])
+        sums += rows.T @ rows
+    if not np.isfinite(sums).all():
+        raise ValueError(f"{features.kernel!r} is not finite on all of these sets.")
+    return sums
+
+
+def _likeliest_noise(
+    spectrum: np.ndarray, pulls: np.ndarray, squares: float, count: int, floor: float
+) -> float:
+    """The noise variance that maximises the marginal likelihood of all the observations."""
+    levels = np.geomspace(floor, max(2 * squares / count, floor), NOISE_CANDIDATES)
+    misfit = np.maximum(squares - (pulls**2 / (spectrum + levels[:, None])).sum(1), 0) / levels
+    volume = count * np.log(levels) + np.log1p(spectrum / levels[:, None]).sum(1)
+    return float(levels[np.argmin(misfit + volume)])
+
+
+@jax.jit
+def _predict(model: SparseModel, rows: Array, missed: Array) -> Prediction:
+    model = cast(model, rows.dtype)
+    variance = (dot(rows, model.root) ** 2).sum(1) + missed
+    return model._in_units_of_y(dot(rows, model.coefficients), variance)
+
+
+@jax.jit
+def _covariance(root: Array, prior: Array, rows: Array) -> Array:
+    spread = dot(rows, root.astype(rows.dtype))
+    return prior - dot(rows, rows.T) + dot(spread, spread.T)

@@ -1,0 +1,181 @@
+"""Sets as vectors for linear models: exact where the kernel allows, and else Nystrom's."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.limits import check_memory
+from jaxsets.matrix.blocks import SETS_PER_BLOCK, by_blocks
+from jaxsets.matrix.buckets import extents, partition
+from jaxsets.matrix.exact import Grids, exact_grids, feature_count, lifted
+from jaxsets.matrix.interface import checked_batches, cropped, gram, rounded
+from jaxsets.numerics import cast, dot, is_traced, safe_divide, vanish
+from jaxsets.pairwise import Kernel
+from jaxsets.parameters import Module
+from jaxsets.sets import PointSet, Sets, as_batch
+from jaxsets.sets.point_set import stored
+
+DEFAULT_SIZE = 2048
+# The Gram matrix of the landmarks, its eigenvectors and LAPACK's workspace, in float64.
+BYTES_PER_LANDMARK_PAIR = 48
+
+
+class FeatureMap(Module):
+    """What `feature_map` returns: a pytree, and a function from a batch to a row for each set.
+
+    With r the `shortfall`, ``|k(x, y) - f(x) . f(y)| <= sqrt(r(x) r(y))`` for any two sets, up to
+    rounding. ``error`` is the largest ``r(x) / k(x, x)`` on a sample of the sets that the map was
+    made from, and ``mean_error`` the mean.
+    """
+
+    kernel: Kernel
+    #: The landmarks; for exact features, one set that fixes the space and the floating type.
+    sets: PointSet
+    #: Either the grids of exact features, or the map from a set's kernel with the landmarks.
+    grids: Grids | None
+    whitening: Float[Array, "landmarks f"] | None
+    error: float = np.nan
+    mean_error: float = np.nan
+
+    @property
+    def exact(self) -> bool:
+        """Whether the products with the sets that the map was made from are the kernel's own."""
+        return self.grids is not None
+
+    @property
+    def size(self) -> int:
+        """The number of features."""
+        if self.whitening is not None:
+            return self.whitening.shape[1]
+        return feature_count(self.kernel, self.grids or (), self.sets)
+
+    def __call__(self, sets: Sets) -> Float[Array, "sets f"]:
+        batch = self.checked(sets)
+        check_memory(
+            len(batch) * self.size * batch.dtype.itemsize,
+            f"A table of {self.size:,} features for {len(batch):,} sets",
+            "Map a slice of the sets at a time, or choose a smaller size.",
+        )
+        if not len(batch):
+            return jnp.zeros((0, self.size), batch.dtype)
+        return by_blocks(self.rows, batch)
+
+    def shortfall(self, sets: Sets) -> Float[Array, "sets"]:
+        """For each set, the part of ``k(x, x)`` that its features miss."""
+        if not len(batch := self.checked(sets)):
+            return jnp.zeros(0, batch.dtype)
+        return by_blocks(lambda block: self.missed(block, self.rows(block)), batch)
+
+    def rows(self, block: PointSet) -> Float[Array, "sets f"]:
+        """The features of a block of checked sets."""
+        if self.grids is None:
+            across = gram(self.kernel, block, self.sets, progress=False)
+            return dot(across, cast(self.whitening, across.dtype))
+        padded = block if is_traced(self) else rounded(self.kernel, block)
+        rows = lifted(
+            self.kernel, self.grids, padded, partition(extents(self.kernel, padded), None)
+        )
+        return cropped(rows, (len(block), rows.shape[1]))
+
+    def missed(self, block: PointSet, rows: Float[Array, "sets f"]) -> Float[Array, "sets"]:
+        """`shortfall`, where the features are at hand."""
+        return _missed(self.kernel(block, block), rows)
+
+    def checked(self, sets: Sets) -> PointSet:
+        """The sets as a batch in the map's space and floating type."""
+        batch = checked_batches(self.kernel, sets=sets, landmarks=self.sets)[0]
+        if batch.dtype == self.sets.dtype:
+            return batch
+        return jax.tree.map(lambda leaf: stored(leaf, self.sets.dtype), batch)
+
+    def __repr__(self) -> str:
+        kind = "exact" if self.exact else "Nystrom"
+        error = "" if is_traced(self) else f", error {float(self.error):.2g}"
+        return f"FeatureMap({self.size} {kind} features of {self.kernel!r}{error})"
+
+
+def feature_map(
+    kernel: Kernel,
+    sets: Sets,
+    size: int = DEFAULT_SIZE,
+    *,
+    landmarks: Sets | None = None,
+    seed: int = 0,
+) -> FeatureMap:
+    """At most ``size`` features whose inner products are the kernel, on sets like these.
+
+    They are exact for linear kernels and Gaussian sums in up to three dimensions, and for their
+    sums, products, multiples, channels and normalisations. Where that takes more than ``size``
+    features, or for another kernel, they are Nystrom's: on ``size`` of the sets drawn by ``seed``,
+    or on your ``landmarks``. Unset hyperparameters come from `initialize`.
+
+    >>> from jaxsets.kernels import Count
+    >>> features = feature_map(Count(4.0), [[[0.0, 0.0]]])
+    >>> features.exact, features([[[0.0, 0.0], [1.0, 1.0]]]).tolist()
+    (True, [[4.0]])
+    """
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            f"Features need a Kernel object, not {kernel!r}. See kernels.from_function."
+        )
+    if not kernel.positive_definite:
+        raise ValueError(f"Only a positive definite kernel has features. {kernel.fault()}")
+    check_count("size", size)
+    batch = as_batch(sets, kernel.domain.noun)
+    if is_traced((kernel, batch, landmarks)):
+        raise ValueError("feature_map needs concrete values. The map itself works under a trace.")
+    kernel = kernel.initialize(batch) if len(batch) else kernel
+    batch, *given = checked_batches(kernel, sets=batch, landmarks=landmarks)
+    if not all(map(len, (batch, *given))):
+        raise ValueError("feature_map needs at least one set, and one landmark if any are given.")
+
+    order = np.random.default_rng(seed).permutation(len(batch))
+    grids = None if given else exact_grids(kernel, [batch], size, open_to_others=True)
+    if grids is None:
+        chosen = given[0] if given else batch[order[:size]]
+        features = FeatureMap(kernel, chosen, None, _whitening(kernel, chosen))
+    else:
+        features = FeatureMap(kernel, batch[:1], grids, None)
+    # Landmarks have no error, so they would flatter the map.
+    drawn = size if grids is None and not given and size < len(batch) else 0
+    sample = batch[order[drawn:][:SETS_PER_BLOCK]]
+    shares = np.asarray(safe_divide(features.shortfall(sample), kernel(sample, sample)), float)
+    return features.replace(error=float(shares.max()), mean_error=float(shares.mean()))
+
+
+def check_count(name: str, count: Any) -> None:
+    """Refuse all but a positive whole number."""
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {count!r}.")
+
+
+def _whitening(kernel: Kernel, landmarks: PointSet) -> Float[Array, "landmarks f"]:
+    """The inverse root of the landmarks' Gram matrix, less the directions of mere rounding."""
+    count = len(landmarks)
+    check_memory(
+        BYTES_PER_LANDMARK_PAIR * count**2,
+        f"A Nystrom basis on {count:,} landmarks",
+        "Use fewer.",
+        on_host=True,
+    )
+    matrix = np.asarray(gram(kernel, landmarks), float)
+    if not np.isfinite(matrix).all():
+        raise ValueError(f"The Gram matrix of {kernel!r} on these sets is not finite.")
+    # Errors are relative to each set's norm, so a small set counts as much as a large one.
+    norms = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf))
+    values, vectors = np.linalg.eigh(matrix / norms / norms[:, None])
+    if values[0] < -1e-2:
+        raise ValueError(f"{kernel!r} is not positive definite on these sets, as it claims to be.")
+    rounding = max(-4 * values[0], np.finfo(landmarks.dtype).eps * np.sqrt(count))
+    kept = np.flatnonzero(values > rounding)[::-1]
+    whitening = vectors[:, kept] / np.sqrt(values[kept]) / norms[:, None]
+    return stored(whitening if kept.size else np.zeros((count, 1)), landmarks.dtype)
+
+
+@jax.jit
+def _missed(own: Array, rows: Any) -> Array:
+    rest = own - (rows**2).sum(1)
+    return vanish(rest, rest < 0)
