@@ -16,9 +16,10 @@ def check_memory(size: float, request: str, advice: str, *, on_host: bool = Fals
     """Refuse ``size`` bytes beyond what the default device, or the host, has room for."""
     if size <= ALWAYS_FITS:
         return
-    device = None if on_host else jax.local_devices()[0].memory_stats()
-    own_memory = device and "bytes_limit" in device
-    room = device["bytes_limit"] - device["bytes_in_use"] if own_memory else host_room()
+    device = {} if on_host else jax.local_devices()[0].memory_stats() or {}
+    room = (
+        device["bytes_limit"] - device["bytes_in_use"] if "bytes_limit" in device else host_room()
+    )
     if size > room:
         raise ValueError(
             f"{request} needs about {gigabytes(size)} of memory, and there is room for "
@@ -49,7 +50,7 @@ def host_room() -> int:
 
 def _container_limits() -> list[int]:
     """The limits on this process's control group and those above it, as Docker and Slurm set."""
-    files = []
+    files: list[str] = []
     for line in _text("/proc/self/cgroup").splitlines():
         _, controller, path = line.split(":", 2)
         if controller in CGROUP_LIMITS:

@@ -14,7 +14,7 @@ from jaxsets.limits import check_memory
 from jaxsets.matrix import evaluation, gram
 from jaxsets.matrix.blocks import by_blocks
 from jaxsets.matrix.buckets import Buckets, extents, partition
-from jaxsets.matrix.interface import cropped, rounded
+from jaxsets.matrix.interface import COPIES, cropped, rounded
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.routes import Route
 from jaxsets.numerics import cast, covariance_root, dot, is_traced, namespace, symmetrized, vanish
@@ -38,11 +38,8 @@ class Posterior(Module):
     """What the exact and the sparse model share."""
 
     if TYPE_CHECKING:
-        kernel: Kernel
-        sets: PointSet
-        prior_mean: Array
-        scale: Array
-        relative_noise: Array
+        # A subclass has these as fields or as properties.
+        kernel = sets = prior_mean = scale = relative_noise = Any()
 
     @property
     def noise(self) -> Float[Array, "n"]:
@@ -119,6 +116,11 @@ class Model(Posterior):
         size = len(batch), len(self.alpha)
         if not len(batch):
             return jnp.zeros((*shape, size[1]), self.alpha.dtype)
+        check_memory(
+            COPIES * size[0] * size[1] * self.alpha.dtype.itemsize,
+            f"The kernel between {size[0]:,} sets and {size[1]:,} training sets",
+            "Pass a slice of the sets at a time.",
+        )
         if shape and not is_traced(self):
             batch = rounded(self.kernel, batch)
         across = _prior_covariance(self, batch, self._buckets(batch))

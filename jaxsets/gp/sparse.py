@@ -104,7 +104,12 @@ def fit_sparse(
     observations.check_count(min(subset, len(batch)))
 
     some = np.random.default_rng(seed).permutation(len(batch))[:subset]
-    options = {"optimizer": optimizer, "steps": steps, "key": key, "progress": progress}
+    options: dict[str, Any] = {
+        "optimizer": optimizer,
+        "steps": steps,
+        "key": key,
+        "progress": progress,
+    }
     given = None if noise is None else known[some]
     exact = fit(kernel.initialize(batch), batch[some], y[some], noise=given, **options)
     mean, scale = float(exact.prior_mean), float(exact.scale)

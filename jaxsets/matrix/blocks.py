@@ -45,7 +45,7 @@ def by_blocks(fn: Callable[[PointSet], Tree], sets: PointSet) -> Tree:
     """``fn(sets)``, for a function whose results have a row for each set."""
     if is_traced(sets) or len(spans(len(sets))) == 1:
         return fn(sets)
-    results = None
+    results: Any = None
     for span, block in blocks_of(sets):
         part = jax.block_until_ready(fn(block))
         if results is None:

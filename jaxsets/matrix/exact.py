@@ -32,8 +32,8 @@ def exact_grids(
         grid = None
         if not part.linear:
             gaussian = bumps[0] is not None and bumps[0].width.shape[-1] <= MAX_DIMENSION
-            if values is not None and gaussian and (bumps := known(bumps)) is not None:
-                grid = fitted_grid(bumps, limit, open_to_others=open_to_others)
+            if values is not None and gaussian and (concrete := known(bumps)) is not None:
+                grid = fitted_grid(concrete, limit, open_to_others=open_to_others)
             if grid is None:
                 return None
         grids.append(grid)
@@ -76,7 +76,7 @@ def _composed(kernel: Any, x: PointSet, elementary: Callable[[Any, PointSet], Ar
         case Sum():
             return jnp.concatenate(parts)
         case Product():
-            return jnp.outer(*parts).ravel()
+            return jnp.outer(parts[0], parts[1]).ravel()
         case Scaled() | Channel():
             return parts[0] if kernel.variance is None else jnp.sqrt(kernel.variance) * parts[0]
         case Normalized():

@@ -71,7 +71,7 @@ class FeatureMap(Module):
 
     def rows(self, block: PointSet) -> Float[Array, "sets f"]:
         """The features of a block of checked sets."""
-        if self.grids is None:
+        if self.whitening is not None:
             across = gram(self.kernel, block, self.sets, progress=False)
             return dot(across, cast(self.whitening, across.dtype))
         padded = block if is_traced(self) else rounded(self.kernel, block)
