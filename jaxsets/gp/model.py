@@ -1,6 +1,7 @@
 """A Gaussian process conditioned on observations."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import typing
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,9 +38,9 @@ class Prediction(NamedTuple):
 class Posterior(Module):
     """What the exact and the sparse model share."""
 
-    if TYPE_CHECKING:
+    if typing.TYPE_CHECKING:
         # A subclass has these as fields or as properties.
-        kernel = sets = prior_mean = scale = relative_noise = Any()
+        kernel = sets = prior_mean = scale = relative_noise = typing.cast(Any, None)
 
     @property
     def noise(self) -> Float[Array, "n"]:

@@ -34,7 +34,7 @@ class SparseModel(Posterior):
     features: FeatureMap
     prior_mean: Float[Array, ""]
     scale: Float[Array, ""]
-    #: The mean variance of an observation around the features' span, in the units of f.
+    #: The observations' mean noise variance, in the units of f.
     relative_noise: Float[Array, ""]
     #: The coefficients' posterior mean, and a root of their covariance.
     coefficients: Float[Array, "f"]
@@ -120,7 +120,8 @@ def fit_sparse(
     size = float(np.mean(features.kernel(sample, sample))) or 1.0
     floor = 8 * float(np.finfo(batch.dtype).eps) * size
     # What the features miss is noise to them, or exact observations would be trusted too far.
-    relative = np.maximum(known / scale**2 + float(np.mean(features.shortfall(sample))), floor)
+    missed = float(np.mean(features.shortfall(sample)))
+    relative = np.maximum(known / scale**2 + missed, floor)
     shares = np.ones(len(batch)) if noise is None else relative / relative.mean()
     sums = _sums(features, batch, (y - mean) / scale, shares, progress)
 
@@ -129,9 +130,10 @@ def fit_sparse(
     level = float(relative.mean())
     if noise is None:
         level = _likeliest_noise(spectrum, pulls, sums[-1, -1], len(batch), floor)
+    own_noise = max(level - missed, floor)
     posterior = vectors @ (pulls / (spectrum + level)), vectors / np.sqrt(1 + spectrum / level)
     return SparseModel(
-        features, *(stored(a, batch.dtype) for a in (mean, scale, level, *posterior))
+        features, *(stored(a, batch.dtype) for a in (mean, scale, own_noise, *posterior))
     )
 
 
