@@ -29,6 +29,7 @@ MOMENTUM, MEMORY = 0.7, 0.9
 # A limit counts as touched when it is nearer than this share of the last step.
 REACH = 0.8
 PUSHES_PER_STEP = 24
+STEPS_PER_STAGE = 48
 
 
 class Result(NamedTuple):
@@ -158,36 +159,62 @@ def _compiled(
     steps: int,
     mesh: Mesh | None,
 ) -> Callable[..., Result]:
-    def descend_all(rows: Any, frame: Frame | None, args: Any, step_size: Array) -> Any:
+    def rule(starts: PointSet, step_size: Array) -> optax.GradientTransformation:
+        return optimizer or _decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
+
+    def begin_all(rows: Any, frame: Frame | None, step_size: Array) -> _State:
+        begin = functools.partial(_at_rest, frame, rule(rows[0], step_size), steps)
+        return jax.vmap(begin)(*rows)
+
+    def descend_all(length: int, rows: Any, frame: Frame | None, args: Any, size: Array) -> Any:
         def loss(layout: PointSet) -> Array:
             value = jnp.asarray(same.fn(layout, *args))
             if value.size != 1:
                 raise ValueError(f"fn must return one number for a layout, not {value.shape}.")
             return -sign * value.reshape(())
 
-        rule = optimizer or _decaying_adam(jnp.asarray(step_size, rows[0].dtype), steps)
-        return each_layout(functools.partial(_descend, loss, frame, rule, steps), frame, *rows)
+        descend = functools.partial(_descend, loss, frame, rule(rows[0], size), length)
+        return each_layout(descend, frame, *rows)
 
     @jax.jit
-    def search(
-        starts: PointSet, feasible: Array, frame: Frame | None, args: Any, step_size: Array | None
-    ) -> Result:
+    def begin(starts: PointSet, feasible: Array, frame: Frame | None, step_size: Any) -> Any:
         n, d = starts.points.shape[-2:]
         starts = PointSet.unchecked(starts.points.reshape(-1, n, d), starts.weights.reshape(-1, n))
         starts = starts.cleared()
         if step_size is None:
             widths = _spread(starts) if frame is None else frame.half_widths * frame.unit
             step_size = FIRST_STEP * widths
-        rows = starts, feasible.ravel()
-        layouts, losses, trace = by_rows(mesh, descend_all, rows, frame, args, step_size)
-        # By rank, for an infinite loss must still beat NaN.
-        best = jnp.argmax(losses == jnp.nanmin(losses))
-        values = -sign * losses
-        winner = layouts[best]
-        winner = winner.with_points(jnp.where(jnp.isnan(values[best]), jnp.nan, winner.points))
-        return Result(winner, values[best], layouts, values, -sign * trace)
+        states = by_rows(mesh, begin_all, (starts, feasible.ravel()), frame, step_size)
+        return starts, states, step_size
 
-    return search
+    @functools.partial(jax.jit, static_argnums=0)
+    def advance(length: int, *arguments: Any) -> tuple[_State, Array]:
+        return by_rows(mesh, functools.partial(descend_all, length), *arguments)
+
+    @jax.jit
+    def at_once(starts: PointSet, feasible: Array, frame: Any, args: Any, step_size: Any) -> Result:
+        starts, states, step_size = begin(starts, feasible, frame, step_size)
+        return _result(sign, starts, *advance(steps + 1, (starts, states), frame, args, step_size))
+
+    def in_stages(*inputs: Any) -> Result:
+        """XLA cannot be interrupted, so Python takes over between the stages."""
+        if is_traced(inputs):
+            return at_once(*inputs)
+        starts, feasible, frame, args, step_size = inputs
+        starts, states, step_size = begin(starts, feasible, frame, step_size)
+        traces = []
+        for _ in range(stages):
+            states, trace = advance(
+                -(-(steps + 1) // stages), (starts, states), frame, args, step_size
+            )
+            # A trace may also come in through the closure of fn.
+            if is_traced(trace):
+                return at_once(*inputs)
+            traces.append(np.asarray(trace.block_until_ready()))
+        return _result(sign, starts, states, np.hstack(traces)[:, : steps + 1])
+
+    stages = -(-(steps + 1) // STEPS_PER_STAGE)
+    return in_stages if stages > 1 else at_once
 
 
 class _State(NamedTuple):
@@ -198,6 +225,39 @@ class _State(NamedTuple):
     optimizer: optax.OptState
     best: Array
     lowest: Array
+    remaining: Array  #: of the steps that count: the last stage may overshoot
+
+
+def _at_rest(
+    frame: Frame | None,
+    optimizer: optax.GradientTransformation,
+    steps: int,
+    start: PointSet,
+    feasible: Array,
+) -> _State:
+    points, still = start.points, jnp.zeros(start.dimension, start.dtype)
+    forces = None if frame is None else contacts.at_rest(frame, points)
+    # The widest type holds any loss exactly, and finding the loss's own would trace it twice.
+    unknown = jnp.full((), jnp.nan, floating_type())
+    # Weakly typed leaves would make the second stage compile again.
+    memory = jax.tree.map(lambda leaf: _strong(leaf, start.dtype), optimizer.init(points))
+    return _State(points, feasible, still, forces, memory, points, unknown, jnp.int32(steps + 1))
+
+
+def _strong(leaf: Any, dtype: np.dtype) -> Array:
+    kind = jnp.result_type(leaf)
+    return jnp.asarray(leaf, jnp.result_type(leaf, dtype) if kind.kind == "f" else kind)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _result(sign: int, starts: PointSet, states: _State, trace: Array) -> Result:
+    layouts, losses = starts.with_points(states.best), states.lowest.astype(trace.dtype)
+    # By rank, for an infinite loss must still beat NaN.
+    best = jnp.argmax(losses == jnp.nanmin(losses))
+    values = -sign * losses
+    winner = layouts[best]
+    winner = winner.with_points(jnp.where(jnp.isnan(values[best]), jnp.nan, winner.points))
+    return Result(winner, values[best], layouts, values, -sign * trace)
 
 
 def _descend(
@@ -206,9 +266,9 @@ def _descend(
     optimizer: optax.GradientTransformation,
     steps: int,
     start: PointSet,
-    feasible: Array,
-) -> tuple[PointSet, Array, Array]:
-    """One start's best layout, its loss, and the loss at every step."""
+    state: _State,
+) -> tuple[_State, Array]:
+    """One start after this many more steps, and the loss at each."""
     mask, rule = start.mask, optax.with_extra_args_support(optimizer)
 
     def restore(points: Array) -> tuple[Array, Array]:
@@ -229,7 +289,7 @@ def _descend(
     def step(state: _State, _: None) -> tuple[_State, Array]:
         value, slope, forces = evaluate(state.points, state)
         score = jnp.where(state.feasible, value, jnp.nan)
-        better = (score < state.lowest) | jnp.isnan(state.lowest)
+        better = ((score < state.lowest) | jnp.isnan(state.lowest)) & (state.remaining > 0)
         best = jnp.where(better, state.points, state.best)
 
         # What a line search sees: the loss after repair, with the gradient that the limits allow.
@@ -252,16 +312,10 @@ def _descend(
         # As attempted: a step that the repair undoes has still met a limit.
         stride = jnp.abs(update).max(0)
         lowest = jnp.where(better, score, state.lowest)
-        state = _State(points, feasible, stride, forces, memory, best, lowest)
+        state = _State(points, feasible, stride, forces, memory, best, lowest, state.remaining - 1)
         return state, score
 
-    points, still = start.points, jnp.zeros(start.dimension, start.dtype)
-    forces = None if frame is None else contacts.at_rest(frame, points)
-    # The widest type holds any loss exactly, and finding the loss's own would trace it twice.
-    unknown = jnp.full((), jnp.nan, floating_type())
-    state = _State(points, feasible, still, forces, rule.init(points), points, unknown)
-    state, trace = jax.lax.scan(step, state, length=steps + 1)
-    return start.with_points(state.best), state.lowest.astype(trace.dtype), trace
+    return jax.lax.scan(step, state, length=steps)
 
 
 def _decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
