@@ -39,7 +39,7 @@ def svm(kernel):
 def test_importing_jaxsets_leaves_the_heavy_libraries_alone():
     script = (
         "import sys, jaxsets as js\n"
-        "js.plot.diagram\n"
+        "js.io.read_diagram, js.plot.diagram\n"
         "assert not {'sklearn', 'pandas', 'matplotlib'} & sys.modules.keys()\n"
         "sys.modules['sklearn'] = None\n"
         "js.sklearn"
