@@ -12,6 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.devices import adopt, by_rows
+from jaxsets.limits import within_memory
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.parameters import check_positive
 from jaxsets.sets import PointSet, Sets, as_sets
@@ -187,10 +188,12 @@ def _compiled(
         states = by_rows(mesh, begin_all, (starts, feasible.ravel()), frame, step_size)
         return starts, states, step_size
 
+    @within_memory("The layout search")
     @functools.partial(jax.jit, static_argnums=0)
     def advance(length: int, *arguments: Any) -> tuple[_State, Array]:
         return by_rows(mesh, functools.partial(descend_all, length), *arguments)
 
+    @within_memory("The layout search")
     @jax.jit
     def at_once(starts: PointSet, feasible: Array, frame: Any, args: Any, step_size: Any) -> Result:
         starts, states, step_size = begin(starts, feasible, frame, step_size)

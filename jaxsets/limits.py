@@ -1,11 +1,17 @@
 """Refuse a request that memory cannot hold, before anything is allocated for it."""
 
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import jax
 
+from jaxsets.numerics import is_traced
+
 # Smaller requests are not worth asking the system about.
 ALWAYS_FITS = 2**28
+# Nor is a program worth inspecting, while all its arrays and counts are smaller than this.
+LARGE = 2**13
 CGROUP_LIMITS = {
     "": "/sys/fs/cgroup/{}/memory.max",
     "memory": "/sys/fs/cgroup/memory/{}/memory.limit_in_bytes",
@@ -25,6 +31,56 @@ def check_memory(size: float, request: str, advice: str, *, on_host: bool = Fals
             f"{request} needs about {gigabytes(size)} of memory, and there is room for "
             f"{gigabytes(max(room, 0))}. {advice}"
         )
+
+
+def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
+    """Let a jitted function refuse concrete input for which XLA would need too much memory.
+
+    ``request`` names it in the error, as a format string on the arguments.
+    """
+
+    def decorate(program: Any) -> Callable[..., Any]:
+        needs: dict[Any, int] = {}
+
+        def call(*arguments: Any) -> Any:
+            leaves, structure = jax.tree.flatten(arguments)
+            largest = max(leaves, key=_magnitude, default=0)
+            if _magnitude(largest) < LARGE or is_traced(leaves):
+                return program(*arguments)
+            if (key := (structure, *map(_signature, leaves))) not in needs:
+                # Under jit even a constant comes back traced, and only the outer program runs.
+                if is_traced(jax.device_put(0)):
+                    return program(*arguments)
+                needs[key] = _need(program, arguments)
+            if needs[key] > ALWAYS_FITS:
+                check_memory(
+                    needs[key],
+                    f"{request.format(*arguments)}, on input as large as "
+                    f"{list(getattr(largest, 'shape', [largest]))},",
+                    "Pass fewer points, sets or samples at a time. Gaussian sums and sliced "
+                    "distances need memory only in proportion to the points.",
+                )
+            return program(*arguments)
+
+        return call
+
+    return decorate
+
+
+def _magnitude(leaf: Any) -> int:
+    return leaf if type(leaf) is int else getattr(leaf, "size", 0)
+
+
+def _signature(leaf: Any) -> Any:
+    return (leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else _magnitude(leaf)
+
+
+def _need(program: Any, arguments: tuple[Any, ...]) -> int:
+    """The bytes of a call's results and scratch space. The call itself reuses the compilation."""
+    traced = program.trace(*arguments)
+    # A trace may also come in through a function's closure.
+    sizes = None if is_traced(traced.jaxpr.consts) else traced.lower().compile().memory_analysis()
+    return 0 if sizes is None else sizes.temp_size_in_bytes + sizes.output_size_in_bytes
 
 
 def gigabytes(size: float) -> str:

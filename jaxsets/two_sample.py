@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from jaxsets.limits import check_memory
 from jaxsets.matrix import distance_matrix, gram
 from jaxsets.matrix.interface import as_node
 from jaxsets.pairwise import Distance, Pairwise
@@ -85,6 +86,7 @@ def _pooled(node: Pairwise, xs: Sets, ys: Sets) -> tuple[PointSet, int]:
             f"A test on {total:,} sets needs {total**2 * 12e-9:,.0f} GB for its matrix, and the "
             f"limit is {MAX_SETS:,} sets. Test a random subset."
         )
+    check_memory(12 * total**2, f"A test on {total:,} sets", "Test a random subset.", on_host=True)
     return joined(*samples), len(samples[0])
 
 

@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from jaxsets.limits import check_memory, gigabytes
 from jaxsets.matrix.interface import checked_batches
-from jaxsets.numerics import is_traced, known, namespace
+from jaxsets.numerics import floating_type, is_traced, known, namespace
 from jaxsets.pairwise import Kernel
 from jaxsets.sets import PointSet, Sets
 
 MAX_OBSERVATIONS = 20_000
+# How many times XLA holds the Gram matrix, for a sum of two kernels.
+COPIES_TO_FIT, COPIES_TO_CONDITION = 9, 3
 
 
 def check_kernel_for_gp(kernel: Any) -> None:
@@ -23,22 +26,28 @@ def check_kernel_for_gp(kernel: Any) -> None:
         raise ValueError(f"A Gaussian process needs a positive definite kernel. {kernel.fault()}")
 
 
-def check_count(count: int) -> None:
+def check_count(count: int, copies: int = COPIES_TO_FIT) -> None:
     """Refuse no observations, and more than an exact Gaussian process can take."""
     if not count:
         raise ValueError("A Gaussian process needs at least one observation.")
+    request = f"An exact Gaussian process on {count:,} sets"
+    size = copies * count**2 * floating_type().itemsize
+    advice = "Use gp.fit_sparse, a linear model on feature_map, or a subset."
     if count > MAX_OBSERVATIONS:
         raise ValueError(
-            f"An exact Gaussian process on {count:,} sets needs {count**2 * 4e-9:,.0f} GB for "
-            f"each copy of its Gram matrix, and the limit is {MAX_OBSERVATIONS:,}. Fit a subset."
+            f"{request} needs about {gigabytes(size)} of memory, and is past the limit of "
+            f"{MAX_OBSERVATIONS:,} sets. {advice}"
         )
+    check_memory(size, request, advice)
 
 
 def training_data(kernel: Kernel, sets: Sets, y: Any, noise: Any) -> tuple[PointSet, Any, Any]:
     """The checked sets, with one value and one noise variance for each."""
     check_kernel_for_gp(kernel)
+    if isinstance(sets, list | tuple):  # A million sets take long to pad.
+        check_count(len(sets), COPIES_TO_CONDITION)
     [batch] = checked_batches(kernel, sets=sets)
-    check_count(len(batch))
+    check_count(len(batch), COPIES_TO_CONDITION)
     return batch, checked_values(y, len(batch)), checked_noise(noise, len(batch))
 
 

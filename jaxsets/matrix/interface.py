@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.devices import adopt
 from jaxsets.kernels import from_function
-from jaxsets.limits import check_memory
+from jaxsets.limits import check_memory, within_memory
 from jaxsets.matrix import blocks
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.evaluation import evaluate
@@ -124,7 +124,7 @@ def cropped(values: Array, shape: tuple[int, ...]) -> Array:
     return jax.device_put(np.asarray(values)[corner]) if on_host else values[corner]
 
 
-_evaluate_at_once = jax.jit(evaluate)
+_evaluate_at_once = within_memory("The matrix of {1!r}")(jax.jit(evaluate))
 
 
 def as_node(fn: Any) -> Pairwise:

@@ -7,9 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsets.limits import check_memory
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.sets.checks import check_bar_shape, check_values, checked_cast
 from jaxsets.sets.point_set import PointSet, stored
+
+# For each number of a padded batch, while it is checked and cast.
+BYTES_TO_PAD = 24
 
 #: A `PointSet`, an array of points, or a list of either.
 Sets: TypeAlias = PointSet | Sequence[Any] | np.ndarray | jax.Array
@@ -95,7 +99,14 @@ def stack(
     arrays = [np.asarray(array) for array in arrays]
     dimension = _common_dimension(arrays, noun)
     counts = [len(array) if array.size else 0 for array in arrays]
-    live = np.arange(_capacity(counts, size, noun)) < np.array(counts, int)[:, None]
+    capacity = _capacity(counts, size, noun)
+    check_memory(
+        BYTES_TO_PAD * len(arrays) * capacity * (dimension + 1),
+        f"Padding {len(arrays):,} {noun}s to {capacity:,} rows each",
+        "Pass the few largest as a batch of their own, or a slice of the sets at a time.",
+        on_host=True,
+    )
+    live = np.arange(capacity) < np.array(counts, int)[:, None]
 
     filled = [a for a in arrays if a.size] or [a.reshape(0, dimension) for a in arrays]
     flat = np.concatenate(filled) if filled else np.zeros((0, dimension))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxsets.limits import check_memory
 from jaxsets.numerics import is_traced
 from jaxsets.sets import PointSet
 from jaxsets.sets.point_set import stored
@@ -18,11 +19,15 @@ if TYPE_CHECKING:
 
 # Jammed layouts are pushed apart a few at a time, so that a hopeless request ends early.
 GROUP_PAIRS, GROUP_LAYOUTS = 2**16, 8
+BYTES_PER_COORDINATE = 32
 
 
 def sample(site: "Site", key: Array, count: int, low: int, high: int, dtype: np.dtype) -> PointSet:
     """`Site.sample`, once its arguments are checked."""
     frame, capacity = site.frame(dtype, host=True), max(high, 1)
+    request = f"A sample of {count:,} layouts of {high:,} points"
+    size = BYTES_PER_COORDINATE * count * capacity * site.dimension
+    check_memory(size, request, "Draw fewer at a time.", on_host=True)
 
     def begin(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         mask = np.arange(capacity) < rng.integers(low, high + 1, (count, 1))

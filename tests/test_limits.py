@@ -1,0 +1,78 @@
+import _thread
+import subprocess
+import sys
+import threading
+
+import jax
+import numpy as np
+import pytest
+
+import jaxsets as js
+from jaxsets import limits
+
+POINT = np.zeros((1, 2))
+MEAN_MAP = js.kernels.MeanMap(1.0)
+
+
+@pytest.fixture
+def one_gigabyte(monkeypatch):
+    monkeypatch.setattr(limits, "host_room", lambda: 10**9)
+    if jax.default_backend() != "cpu":
+        pytest.skip("an accelerator has a memory of its own")
+
+
+def bars(count):
+    return np.tile([0.0, 1.0], (count, 1))
+
+
+def all_pairs(x, y):
+    return jax.numpy.sort(x.points @ y.points.T)[0, 0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: js.gram(MEAN_MAP, [POINT] * 10**6), r"1,000,000 sets .* 4,000 GB.* out="),
+        (lambda: js.gram(MEAN_MAP, np.zeros((20_000, 1, 2))), r"1\.9 GB .* room for 1\.0 GB"),
+        (lambda: js.gp.fit(MEAN_MAP, [POINT] * 10**6, None), r"1,000,000 sets .* gp\.fit_sparse"),
+        (lambda: js.gp.fit(MEAN_MAP, [POINT] * 10**4, None), r"3\.6 GB.* gp\.fit_sparse"),
+        (lambda: js.gp.condition(MEAN_MAP, [POINT] * 10**4, None, 1), r"1\.2 GB"),
+        (lambda: js.pad([POINT] * 999 + [bars(10**5)]), r"1,000 sets to 100,000 rows .* GB"),
+        (lambda: js.diagrams([POINT], size=10**10), r"10,000,000,000 rows .* GB"),
+        (lambda: js.sites.Box(0, 1).sample(jax.random.key(0), 10**9, 9), r"layouts .* fewer"),
+        (lambda: js.feature_map(MEAN_MAP, [POINT], landmarks=[POINT] * 5000), r"5,000 landmarks"),
+        (lambda: js.layout.maximize(lambda s: all_pairs(s, s), bars(40_000)), r"search.* GB"),
+    ],
+)
+def test_a_request_beyond_memory_is_refused_with_its_size(call, message, one_gigabyte):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_the_room_follows_a_cap_on_the_process():
+    code = (
+        "import resource; from jaxsets.limits import host_room; "
+        "resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2); "
+        "assert 0 < host_room() < 2e9 - 1e8"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_room_follows_a_control_group(monkeypatch):
+    files = {"/proc/self/cgroup": "0::/job/step", "/sys/fs/cgroup//job/memory.max": "5"}
+    monkeypatch.setattr(limits, "_text", lambda path: files.get(path, "max"))
+    assert limits.host_room() < 5
+
+
+def test_an_endless_layout_search_stops_on_ctrl_c():
+    def height(layout):
+        return layout.points.sum()
+
+    timer = threading.Timer(2, _thread.interrupt_main)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            js.layout.maximize(height, POINT, steps=10**8)
+    finally:
+        timer.cancel()
