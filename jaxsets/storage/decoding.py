@@ -1,24 +1,17 @@
 """From JSON and arrays back to values, through the checks that users' input passes."""
 
 import functools
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxsets.gp import Model, SparseModel
-from jaxsets.gp.likelihood import check_factorized
-from jaxsets.gp.model import posterior
-from jaxsets.gp.observations import training_data
-from jaxsets.matrix import FeatureMap
-from jaxsets.matrix.planning import make_plan
 from jaxsets.numerics import floating_type
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet
 from jaxsets.sets.summaries import pooled_points
 from jaxsets.sites import from_description
+from jaxsets.storage.models import BUILDERS
 from jaxsets.storage.names import RENAMED, build, library
 
 # The share of their extent by which loading may move points unasked. Points around the origin
@@ -35,6 +28,8 @@ class Decoder:
     ) -> None:
         self.arrays, self.custom = arrays, custom
         self.guards_digits = not allow_rounding and floating_type() != np.float64
+        self.rounded_a_model = False
+        self._narrowed = False  # Whether the sets that were decoded last lost digits.
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -55,8 +50,9 @@ class Decoder:
                 return from_description(node["description"])
             case "sets":
                 return self._sets(**fields)
-            case "model":
-                return self._model(**fields)
+            case kind if kind in BUILDERS:
+                self.rounded_a_model |= self._narrowed and "sets" in fields
+                return BUILDERS[kind](**fields)
             case "object":
                 return self._module(node, fields)
             case "function":
@@ -78,40 +74,15 @@ class Decoder:
         kind = self._code(node)
         if not (isinstance(kind, type) and issubclass(kind, Module)):
             raise ValueError(f"It needs the class of a kernel, distance or weight, not {kind!r}.")
-        if kind in (FeatureMap, SparseModel):
-            self._warn_of_rounding([fields.get(name) for name in ("grids", "whitening", "root")])
         names = RENAMED.get(kind, {})
         fields = {names.get(name, name): value for name, value in fields.items()}
         return build(kind, fields, [names.get(n, n) for n in node["fixed"]], node["signed"])
 
     def _sets(self, points: np.ndarray, weights: np.ndarray) -> PointSet:
-        if self.guards_digits and points.dtype == np.float64:
+        self._narrowed = self.guards_digits and points.dtype == np.float64
+        if self._narrowed:
             _check_rounding(pooled_points(PointSet.unchecked(points, weights)))
         return PointSet(points, weights)
-
-    def _model(
-        self,
-        kernel: Any,
-        sets: PointSet,
-        residuals: np.ndarray,
-        relative_noise: np.ndarray,
-        prior_mean: float,
-        scale: float,
-    ) -> Model:
-        self._warn_of_rounding(residuals)
-        sets, residuals, noise = training_data(kernel, sets, residuals, relative_noise)
-        plan = make_plan(kernel, [sets], "further")
-        model = posterior(plan, kernel, sets, residuals, noise, float(prior_mean), float(scale))
-        check_factorized(model.alpha, kernel)
-        return model
-
-    def _warn_of_rounding(self, arrays: Any) -> None:
-        if self.guards_digits and any(a.dtype == np.float64 for a in jax.tree.leaves(arrays)):
-            warnings.warn(
-                "This model was made in float64 and is rebuilt in float32, where its predictions "
-                f"may differ. {USE_64_BITS}",
-                stacklevel=5,
-            )
 
 
 def _check_rounding(points: np.ndarray) -> None:

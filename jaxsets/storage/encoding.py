@@ -8,12 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsets.gp import Model
+from jaxsets.numerics import is_traced
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet
 from jaxsets.sets.checks import check_values
 from jaxsets.sites.descriptions import KINDS
-from jaxsets.storage.names import MODEL_FIELDS, RENAMED, build, library
+from jaxsets.storage import models
+from jaxsets.storage.names import RENAMED, build, library
 
 
 class Encoder:
@@ -25,7 +26,7 @@ class Encoder:
 
     def encode(self, value: Any, where: str) -> Any:
         """``where`` is the path to the value, for errors."""
-        if isinstance(value, jax.core.Tracer):
+        if isinstance(value, jax.core.Tracer) or (isinstance(value, Module) and is_traced(value)):
             raise TypeError(f"Cannot save {where} under jit, grad or vmap.")
         if isinstance(value, np.ndarray | np.generic | jax.Array):
             return self._array(value, where)
@@ -44,9 +45,9 @@ class Encoder:
             fields = self._fields({"points": value.points, "weights": value.weights}, where)
             check_values(np.asarray(value.points), np.asarray(value.weights), f"{where}: set")
             return {"type": "sets", "fields": fields}
-        if type(value) is Model:
-            parts = {name: getattr(value, name) for name in MODEL_FIELDS}
-            return {"type": "model", "fields": self._fields(parts, where)}
+        if type(value) in models.KINDS:
+            fields = self._fields(models.parts(value), where)
+            return {"type": models.KINDS[type(value)][0], "fields": fields}
         if isinstance(value, Module):
             return self._module(value, where)
         if callable(value):

@@ -1,19 +1,20 @@
 """`save` and `load`."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from jaxsets.storage.archive import read_archive, write_archive
-from jaxsets.storage.decoding import Decoder
+from jaxsets.storage.decoding import USE_64_BITS, Decoder
 from jaxsets.storage.encoding import Encoder
 
 
 def save(
     path: str | os.PathLike[str], value: Any, *, custom: Mapping[str, Any] | None = None
 ) -> None:
-    """Write a kernel, distance, weight, site, `PointSet` or `Model`, or lists and dicts of them.
+    """Write a kernel, distance, weight, site, `PointSet` or model, or lists and dicts of them.
 
     No code is stored. Name your own functions and classes in ``custom``, here and in `load`. If
     saving fails at any point, a file that was there stays as it was.
@@ -42,9 +43,17 @@ def load(
     unless you ``allow_rounding``.
     """
     contents, arrays = read_archive(Path(path))
+    decoder = Decoder(arrays, custom or {}, allow_rounding)
     try:
-        return Decoder(arrays, custom or {}, allow_rounding).decode(contents)
+        value = decoder.decode(contents)
     except ValueError as error:
         raise ValueError(f"Cannot load {path}. {error}") from error
     except Exception as error:  # A field of the wrong kind can fail in any constructor, in any way.
         raise ValueError(f"Cannot load {path}: its contents are damaged ({error!r}).") from error
+    if decoder.rounded_a_model:
+        warnings.warn(
+            "This model was made in float64 and is rebuilt in float32, where its predictions "
+            f"may differ. {USE_64_BITS}",
+            stacklevel=2,
+        )
+    return value

@@ -5,19 +5,13 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from jaxsets import classify, clouds, distances, kernels, persistence, weights
-from jaxsets.gp import SparseModel
+from jaxsets import clouds, distances, kernels, persistence, weights
 from jaxsets.kernels.custom import Function as KernelFunction
-from jaxsets.matrix import FeatureMap
 from jaxsets.parameters import Module, fixed, signed
-from jaxsets.primitives.grid import Grid
 from jaxsets.weights.custom import Function as WeightFunction
 
 #: For each class, the fields that have one name in files and another in the code.
 RENAMED: dict[type, dict[str, str]] = {KernelFunction: {"positive_definite": "claimed"}}
-
-#: What determines a `Model`. All its other fields are computed from these.
-MODEL_FIELDS = ("kernel", "sets", "residuals", "relative_noise", "prior_mean", "scale")
 
 
 @functools.cache
@@ -26,11 +20,8 @@ def library() -> dict[str, Any]:
     found: dict[str, Any] = {
         "kernels.from_function": KernelFunction,
         "weights.from_function": WeightFunction,
-        "FeatureMap": FeatureMap,
-        "FeatureMap.grid": Grid,
-        "gp.SparseModel": SparseModel,
     }
-    for package in (kernels, distances, weights, classify, clouds, persistence):
+    for package in (kernels, distances, weights, clouds, persistence):
         prefix = package.__name__.removeprefix("jaxsets.")
         for name, value in vars(package).items():
             is_module = isinstance(value, type) and issubclass(value, Module)
@@ -44,7 +35,7 @@ def build(
     kind: type[Module], fields: dict[str, Any], held: Sequence[str], real: Sequence[str]
 ) -> Module:
     """A module through its own checks. ``held`` fields are `fixed`, and ``real`` ones `signed`."""
-    declared = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    declared = {field.name for field in dataclasses.fields(kind)}
     added = {n: signed(v) if n in real else v for n, v in fields.items() if n not in declared}
     if added and "fn" not in declared:
         raise ValueError(

@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 import jaxsets as js
 from jaxsets import distances, kernels, weights
+from jaxsets.matrix import FeatureMap
 from jaxsets.parameters import positive
 
-# Written once, by the release that introduced the format. Never write it again: if it stops
-# opening, or predicts otherwise, so do users' files.
+# It and format_1_models were written once, by the release that introduced the format. Never
+# write them again: if they stop opening, or predict otherwise, so do users' files.
 FORMAT_1 = Path(__file__).with_name("format_1.jaxsets")
 UTM = np.array([[423974.13, 6151447.21], [427042.57, 6150891.09]])
 
@@ -68,6 +69,7 @@ def catalogue():
         js.sites.Polygons([square], [square / 9 + 2], 0.5, 1),
         js.PointSet([[[0, 1], [np.nan, np.inf]], [[0, np.inf], [2, 3]]], [[0.5, 0], [1, 1]]),
         {"text": "é", "numbers": (1, 2.5, True, None), "labels": np.array(["a", "bc"])},
+        kernels.Channel(kernels.ScaleSpace(), 1, 2.0),
     ]
 
 
@@ -113,6 +115,20 @@ def test_a_fitted_model_predicts_the_same(path, rng):
     loaded = js.load(path)
     np.testing.assert_allclose(loaded.predict(sets), model.predict(sets), rtol=1e-5)
     np.testing.assert_allclose(loaded.noise, noise, rtol=1e-5)
+
+
+def test_format_1_s_classifier_and_sparse_models_predict_the_same():
+    stored = js.load(FORMAT_1.with_stem("format_1_models"))
+    scores = stored["classifier"].scores(stored["at"])
+    np.testing.assert_allclose(scores, stored["scores"], atol=1e-3)
+    for model, expected in zip(stored["sparse"], stored["predictions"], strict=True):
+        np.testing.assert_allclose(model.predict(stored["at"]), expected, rtol=1e-2, atol=1e-4)
+
+
+def test_features_that_come_out_otherwise_are_refused(monkeypatch):
+    monkeypatch.setattr(FeatureMap, "__call__", lambda self, sets: np.ones((1, self.size)))
+    with pytest.raises(ValueError, match="features come out otherwise"):
+        js.load(FORMAT_1.with_stem("format_1_models"))
 
 
 def test_a_partial_library_function_needs_no_custom_name(path):
