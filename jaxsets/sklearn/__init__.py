@@ -5,7 +5,10 @@ from jaxsets.extras import require
 require("sklearn", "sklearn")
 
 from jaxsets.sklearn.matrices import DistanceTransformer, KernelTransformer  # noqa: E402
-from jaxsets.sklearn.regression import GaussianProcessRegressor  # noqa: E402
+from jaxsets.sklearn.processes import (  # noqa: E402
+    GaussianProcessClassifier,
+    GaussianProcessRegressor,
+)
 from jaxsets.sklearn.selection import DiagramSelector  # noqa: E402
 from jaxsets.sklearn.vectors import (  # noqa: E402
     BettiCurve,
@@ -20,6 +23,7 @@ __all__ = [
     "DiagramSelector",
     "DistanceTransformer",
     "FeatureTransformer",
+    "GaussianProcessClassifier",
     "GaussianProcessRegressor",
     "KernelTransformer",
     "Landscape",

@@ -137,3 +137,12 @@ def test_the_regressor_is_bayesian_linear_regression_for_a_linear_kernel():
     np.testing.assert_allclose(mean, y[:20].mean() + slope * counts[20:], rtol=1e-2)
     np.testing.assert_allclose(deviation, counts[20:] / np.sqrt(precision), rtol=0.2)
     assert cross_val_score(js.sklearn.GaussianProcessRegressor(Count()), X[:25], y[:25]).min() > 0.7
+
+
+def test_the_classifier_learns_labels_of_any_kind():
+    names = np.array(["short", "long"])[LABELS]
+    classifier = clone(js.sklearn.GaussianProcessClassifier(ScaleSpace(0.05), steps=0))
+    classifier = pickle.loads(pickle.dumps(classifier.fit(X[:20], names[:20])))
+    assert classifier.predict(X[20:]).tolist() == names[20:].tolist()
+    likeliest = classifier.classes_[classifier.predict_proba(X[20:]).argmax(1)]
+    assert likeliest.tolist() == names[20:].tolist()
