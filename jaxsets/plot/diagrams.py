@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxsets import persistence
+from jaxsets.extras import require
 from jaxsets.parameters import check_positive
 from jaxsets.plot.canvas import ACCENT, MUTED, Axes, axes, colour_bar, dots, legend, points_of
 from jaxsets.sets import PointSet, producers
@@ -86,10 +87,11 @@ def heat(
     values = np.asarray(persistence.heat(PointSet(points - low, masses), at - low, sigma, weight))
     ax = axes(ax)
     above = np.ma.masked_where(at[..., 1] < at[..., 0], values)
-    image = ax.imshow(above, origin="lower", extent=(low, high, low, high), cmap="Blues", vmin=0)
+    image = ax.imshow(above, origin="lower", extent=(low, high, low, high), cmap="Blues")
+    image.set_clim(0, values.max() if values.max() > 0 else 1)
     colour_bar(ax, image, "heat")
     _square(ax, low, high)
-    dots(ax, points, s=6, color=ACCENT, linewidths=0)
+    dots(ax, points, s=8 if len(points) < 100 else 1.5, color=ACCENT, linewidths=0)
     return ax
 
 
@@ -109,10 +111,11 @@ def landscape(
     t = np.sort(np.r_[corners, np.linspace(low, high, resolution - len(corners))])
     values = np.asarray(persistence.landscape(points - low, t - low, levels))
     ax = axes(ax)
+    values = values[values.any(1)]
+    shades = require("matplotlib", "plot").colormaps["viridis"](np.linspace(0, 0.85, len(values)))
     lines = [
-        (ax.plot(t, level, zorder=3 - k / levels)[0], f"level {k + 1}")
+        (ax.plot(t, level, color=shades[k], zorder=3 - k / levels)[0], f"level {k + 1}")
         for k, level in enumerate(values)
-        if level.any()
     ]
     if 0 < len(lines) <= 10:
         legend(ax, lines)
