@@ -10,7 +10,7 @@ from jaxsets.matrix import distance_matrix
 from jaxsets.matrix.interface import as_node
 from jaxsets.pairwise import Kernel
 from jaxsets.progress import progress_bar
-from jaxsets.sets import Sets, as_batch
+from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sites.checks import whole
 
 ENTRIES_PER_BLOCK = 2**25
@@ -61,11 +61,22 @@ def nearest(
         if (missing := np.isnan(values)).any():
             row, column = np.argwhere(missing)[0]
             raise ValueError(f"The distance from query {start + row} to set {column} is NaN.")
+        if not start and isinstance(node, Kernel):
+            _check_is_distance(node, asked[0], values[0])
         if queries is None:
             # NaN sorts behind even an infinite distance.
             np.fill_diagonal(values[:, start:], np.nan)
         found.append(_smallest(values, k))
     return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _check_is_distance(function: Kernel, query: PointSet, to_sets: np.ndarray) -> None:
+    """A kernel passed as a plain function would give the least similar sets."""
+    if function(query, query) > np.median(to_sets):
+        raise ValueError(
+            "A plain function must be a distance, but this one puts a set further from itself "
+            "than from most others. Wrap a kernel with kernels.from_function."
+        )
 
 
 def _smallest(values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -60,7 +60,8 @@ def two_sample_test(
     values = np.array(matrix(node.initialize(pooled), pooled, progress=progress), np.float64)
     if not np.isfinite(values).all():
         raise ValueError(f"{node!r} is not finite on all of these sets. Drop any essential bars.")
-    values *= -1 if isinstance(node, Distance) else 1
+    # Only a distance is 0 all along the diagonal, and so a plain function shows which it is.
+    values *= 1 if values.diagonal().any() else -1
     values -= values.mean()
     np.fill_diagonal(values, 0)
 

@@ -34,3 +34,9 @@ def test_shrec_retrieval_matches_the_reference(shared, x64):
     labels = data["labels"][chosen]
     found = js.nearest(js.kernels.ScaleSpace(1.0), diagrams)
     assert (labels[found.indices[:, 0]] == labels).sum() == 270
+
+
+def test_a_plain_function_must_be_a_distance():
+    sets = [np.zeros((n, 2)) for n in (3, 1, 2)]
+    with pytest.raises(ValueError, match="from_function"):
+        js.nearest(lambda x, y: x.weights.sum() * y.weights.sum(), sets)

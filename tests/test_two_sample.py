@@ -32,6 +32,12 @@ def test_the_statistic_of_a_kernel_is_the_unbiased_squared_mmd():
     assert result.null_distribution.shape == (9,)
 
 
+def test_a_plain_function_may_be_a_distance():
+    samples = of_sizes([1, 3]), of_sizes([4, 8])
+    result = js.two_sample_test(lambda x, y: abs(x.weights.sum() - y.weights.sum()), *samples)
+    assert result.statistic == pytest.approx(energy([1, 3], [4, 8]))
+
+
 def test_it_keeps_its_level(rng):
     def pvalue(seed):
         xs, ys = (of_sizes(rng.integers(1, 9, 4)) for _ in range(2))
