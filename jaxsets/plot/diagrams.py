@@ -118,7 +118,7 @@ def landscape(
         for k, level in enumerate(values)
     ]
     if 0 < len(lines) <= 10:
-        legend(ax, lines)
+        legend(ax, lines, fontsize="small", handlelength=1)
     ax.set(xlabel="t", ylabel="landscape", xlim=(low, high), ylim=(0, None))
     return ax
 
