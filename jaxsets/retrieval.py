@@ -1,5 +1,6 @@
 """Exact nearest neighbours among sets."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,17 +52,19 @@ def nearest(
         return Neighbours(np.zeros((0, k), int), np.zeros((0, k), sets.dtype))
     node = node.initialize(sets)
     node.domain.check(asked, "queries")
+    plain = isinstance(node, Kernel)
+    matrix = partial(distance_matrix, distance if plain else node)
 
     size = max(ENTRIES_PER_BLOCK // len(sets), MIN_QUERIES_PER_BLOCK)
     starts, found = range(0, len(asked), size), []
     in_blocks = len(starts) > 1
     for start in progress_bar("queries", in_blocks and progress, iterable=starts, unit=" blocks"):
         sides = [sets] if asked is sets and not in_blocks else [asked[start : start + size], sets]
-        values = np.array(distance_matrix(node, *sides, progress=not in_blocks and progress))
+        values = np.array(matrix(*sides, progress=not in_blocks and progress))
         if (missing := np.isnan(values)).any():
             row, column = np.argwhere(missing)[0]
             raise ValueError(f"The distance from query {start + row} to set {column} is NaN.")
-        if not start and isinstance(node, Kernel):
+        if plain and not start:
             _check_is_distance(node, asked[0], values[0])
         if queries is None:
             # NaN sorts behind even an infinite distance.
@@ -70,7 +73,7 @@ def nearest(
     return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _check_is_distance(function: Kernel, query: PointSet, to_sets: np.ndarray) -> None:
+def _check_is_distance(function: Any, query: PointSet, to_sets: np.ndarray) -> None:
     """A kernel passed as a plain function would give the least similar sets."""
     if function(query, query) > np.median(to_sets):
         raise ValueError(

@@ -38,5 +38,7 @@ def test_shrec_retrieval_matches_the_reference(shared, x64):
 
 def test_a_plain_function_must_be_a_distance():
     sets = [np.zeros((n, 2)) for n in (3, 1, 2)]
+    found = js.nearest(lambda x, y: abs(x.weights.sum() - y.weights.sum()), sets)
+    assert found.indices.tolist() == [[2], [2], [0]]
     with pytest.raises(ValueError, match="from_function"):
         js.nearest(lambda x, y: x.weights.sum() * y.weights.sum(), sets)

@@ -22,11 +22,11 @@ class MatrixTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEs
 
     def fit(self, X: Sets, y: Any = None) -> Self:
         """Keep the sets, and choose from them the hyperparameters that were left out."""
-        node = as_node(getattr(self, self._parameter))
+        node = as_node(given := getattr(self, self._parameter))
         sets = host_batch(X, node.domain.noun)
         if not len(sets):
             raise ValueError(f"{type(self).__name__} needs at least one training set.")
-        setattr(self, f"{self._parameter}_", node.initialize(sets))
+        setattr(self, f"{self._parameter}_", node.initialize(sets) if node is given else given)
         self.sets_: PointSet = sets
         self._n_features_out = len(sets)
         return self
@@ -34,7 +34,7 @@ class MatrixTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEs
     def transform(self, X: Sets) -> np.ndarray:
         """A row for each set of ``X``, and a column for each training set."""
         check_is_fitted(self)
-        sets = host_batch(X, getattr(self, f"{self._parameter}_").domain.noun)
+        sets = host_batch(X, as_node(getattr(self, f"{self._parameter}_")).domain.noun)
         values = self._matrix(evened(sets, largest(self.sets_)), self.sets_)
         return np.array(values, np.float64)[: len(sets)]
 

@@ -61,6 +61,11 @@ def test_the_transformer_gives_the_gram_matrix_against_the_training_sets():
     assert values[1, 3] == pytest.approx((near - far) / (8 * np.pi * sigma), rel=1e-4)
 
 
+def test_a_plain_function_serves_as_a_distance():
+    transformer = js.sklearn.DistanceTransformer(lambda x, y: abs(x.count - y.count))
+    assert transformer.fit([np.zeros((3, 2))]).transform([np.zeros((1, 2))]).tolist() == [[2]]
+
+
 def test_nested_hyperparameters_are_read_set_and_cloned():
     kernel = RBF(Induced(ScaleSpace(js.fixed(0.1)))) + js.fixed(Count())
     first = js.sklearn.KernelTransformer(kernel)
