@@ -52,7 +52,9 @@ def find_dialect(lines: list[str], known: Collection[str], decimal: str | None) 
     """``known`` holds the column names that mark a line as the header."""
     filled = [i for i, line in enumerate(lines) if line.strip() and not is_comment(line)]
     splits = {s: {i: _cells(lines[i], s) for i in filled[:SAMPLE_LINES]} for s in SEPARATORS}
-    separator = _separator({s: [*splits[s].values()] for s in SEPARATORS if s != decimal}, known)
+    has_quotes = any('"' in lines[i] for i in filled[:SAMPLE_LINES])
+    allowed = [s for s in SEPARATORS if s != decimal or has_quotes]
+    separator = _separator({s: [*splits[s].values()] for s in allowed}, known)
     rows = {i: cells for i, cells in splits[separator].items() if cells}
     numeric = {i: {k for k, cell in enumerate(row) if is_number(cell)} for i, row in rows.items()}
     if not any(numeric.values()):

@@ -74,8 +74,7 @@ def read_points(
 
 
 def _coordinates(table: Table, key: int | None) -> list[int]:
-    systems = [[k for k in map(table.named, axes) if k not in (None, key)] for axes in SYSTEMS]
-    named: list[Any] = [columns for columns in systems if len(columns) > 1]
+    named = _systems(table, key, by_word=False) or _systems(table, key, by_word=True)
     if len(named) > 1:
         first, second = (", ".join(map(table.describe, columns)) for columns in named[:2])
         raise ValueError(f"It has both {first} and {second}. Choose with columns=.")
@@ -86,6 +85,18 @@ def _coordinates(table: Table, key: int | None) -> list[int]:
     if len(numbered) == len(columns) and len({found[1] for found in numbered}) == 1:
         return [columns[i] for i in np.argsort([int(found[2]) for found in numbered])]
     return columns
+
+
+def _systems(table: Table, key: int | None, *, by_word: bool) -> list[Any]:
+    """The columns of each system with two axes or more. By word, ``x_m`` counts as x."""
+    names = [name for k, name in enumerate(table.names) if k != key]
+    words = {name: re.split(r"[\W_]+", name) if by_word else [name] for name in names}
+    found = []
+    for system in SYSTEMS:
+        axes = [[name for name in names if axis.intersection(words[name])] for axis in system]
+        if len({tuple(axis) for axis in axes if axis}) > 1:
+            found.append([table.named(axis) for axis in axes if axis])
+    return found
 
 
 def _unnamed_coordinates(table: Table, key: int | None) -> list[int]:

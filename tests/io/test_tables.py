@@ -117,6 +117,7 @@ def test_a_long_table_gives_a_set_for_each_key(write, resave):
         "# y x\n2 1\n4 3",
         "y [m] x [m]\n2 1\n4 3",
         ",0,1\n0,1,2\n1,3,4",
+        "turbine,Y coordinate,x_m\n7,2,1\n8,4,3",
         "x_2,x_1\n2,1\n4,3",
         "id,u,v,note\n1,1,2,a\n2,3,4,",
         "T1,1,2\nT2,3,4",
@@ -181,5 +182,6 @@ def test_what_is_wrong_or_ambiguous_is_named(write, read, content, message):
 
 def test_options_settle_what_is_ambiguous(write):
     assert read_points(write("x;y\n1,234;2\n"), decimal=",").tolist() == [[1.234, 2]]
+    assert read_points(write('"1,5","2"\n'), decimal=",").tolist() == [[1.5, 2]]
     assert read_points(write(LONG), ["y"]).tolist() == [[-1.5], [2], [5]]
     assert read_diagram(write("0.5 0.75 1\n"), 1, columns=[0, 1, 2]).tolist() == [[0.5, 0.75]]
