@@ -61,7 +61,7 @@ class Channel(Kernel):
 
     def initialize(self, sets: Sets) -> Self:
         self.domain.check(batch := as_batch(sets))
-        own = in_channel(batch, self.channel)
+        own = self.select(batch)
         if not own.weights.any():
             warnings.warn(f"No set has a point in channel {self.channel}.", stacklevel=2)
         own = pad(own.unpad(), [masses[masses != 0] for masses in own.weights])
@@ -71,8 +71,12 @@ class Channel(Kernel):
         sample = own[np.resize(np.random.default_rng(0).permutation(len(own)), CALIBRATION_SETS)]
         return self.replace(kernel=kernel, variance=1 / typical(np.asarray(kernel(sample, sample))))
 
+    def select(self, sets: PointSet) -> PointSet:
+        """The sets as the inner kernel sees them."""
+        return in_channel(sets, self.channel)
+
     def embed(self, x: PointSet) -> Any:
-        return self.kernel.embed(self.kernel.domain.substitute(in_channel(x, self.channel))[0])
+        return self.kernel.embed(self.kernel.domain.substitute(self.select(x))[0])
 
     def compare(self, a: Any, b: Any) -> Float[Array, ""]:
         return self.weighted(self.kernel.compare(a, b))

@@ -1,6 +1,6 @@
 """The part of a kernel's work that a fit need not repeat."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,27 @@ from jaxsets.sets import PointSet
 SETS_PER_CALL = 64
 
 
+@runtime_checkable
+class Selector(Protocol):
+    """A node that hands some of each set's points to its ``kernel``."""
+
+    kernel: Any
+
+    def select(self, sets: PointSet) -> PointSet: ...
+
+
 def digestible_parts(node: Pairwise) -> list[Pairwise]:
     """The parts of a node that have a `digester`."""
+    return [part for part, _ in _find(node, ())]
+
+
+def _find(node: Pairwise, above: tuple[Selector, ...]) -> list[tuple[Pairwise, tuple]]:
     if node.digester() is not None:
-        return [node]
+        return [(node, above)]
+    if isinstance(node, Selector):
+        return _find(node.kernel, (*above, node))
     parts = node.parts if isinstance(node, Derived) else []
-    return [found for part in parts for found in digestible_parts(part)]
+    return [found for part in parts for found in _find(part, above)]
 
 
 def digests_of(node: Pairwise, sets: PointSet) -> list[np.ndarray]:
@@ -27,9 +42,12 @@ def digests_of(node: Pairwise, sets: PointSet) -> list[np.ndarray]:
     One program serves any number of sets, and a set's digest does not depend on the others.
     """
     points, weights = np.asarray(sets.points), np.asarray(sets.weights)
-    sets = PointSet.unchecked(points, weights).resized(ladder(sets.capacity, fine=True))
+    whole = PointSet.unchecked(points, weights).resized(ladder(sets.capacity, fine=True))
     digests = []
-    for part in digestible_parts(node):
+    for part, selectors in _find(node, ()):
+        sets = whole
+        for selector in selectors:
+            sets = selector.select(sets)
         digester = jax.tree.map(lambda leaf: np.asarray(leaf, sets.dtype), part.digester())
         chunks = []
         for start in range(0, len(sets), SETS_PER_CALL):
