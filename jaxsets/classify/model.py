@@ -77,14 +77,17 @@ def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Cla
     batch, classes, indicators = labelled(kernel, sets, labels)
     check_positive("noise", noise, allow_zero=True)
     process = gp.condition(kernel, batch, np.zeros(len(batch)), noise)
-    return Classifier(process, *_calibrated(process.factor, indicators), classes)
+    weights, held_out, sharpness = _calibrated(process.factor, indicators)
+    return Classifier(
+        process, jnp.asarray(indicators.mean(0)), weights, held_out, sharpness, classes
+    )
 
 
 @jax.jit
-def _calibrated(factor: Array, indicators: Array) -> tuple[Array, Array, Array, Array]:
+def _calibrated(factor: Array, indicators: Array) -> tuple[Array, Array, Array]:
     weights = cho_solve((factor, True), centred(indicators))
     root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
     scores = held_out_scores(indicators, weights, (root**2).sum(0))
     choices = jnp.asarray(SHARPNESSES, factor.dtype)
     losses = jax.lax.map(lambda sharpness: cross_entropy(scores, indicators, sharpness), choices)
-    return indicators.mean(0), weights, scores, choices[losses.argmin()]
+    return weights, scores, choices[losses.argmin()]

@@ -12,6 +12,7 @@ from jaxsets.kernels.layouts import (
     PositionSpectrum,
     for_layouts,
 )
+from jaxsets.kernels.log_image import LogImage
 from jaxsets.kernels.mean_map import MeanMap
 from jaxsets.kernels.scale_space import ScaleSpace
 from jaxsets.kernels.substitution import RBF, Laplace, Matern
@@ -28,6 +29,7 @@ __all__ = [
     "Landscape",
     "Laplace",
     "Linear",
+    "LogImage",
     "Matern",
     "MeanMap",
     "Neighbourhood",

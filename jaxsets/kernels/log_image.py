@@ -1,0 +1,101 @@
+"""A kernel on diagrams that has enough freedom for a fit to find which bars matter."""
+
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsets.kernels.custom import Linear
+from jaxsets.numerics import dot
+from jaxsets.parameters import Parameter, measured, positive, real, static
+from jaxsets.persistence.log_images import bells, log_histogram, pixels
+from jaxsets.sets import PointSet
+from jaxsets.sets.domains import DIAGRAM
+from jaxsets.sets.summaries import pooled_points
+
+GAIN_KNOTS = (8, 8)
+# The deviation of the normal prior on each of the gains.
+GAIN_PRIOR = 0.5
+MAX_PIXELS_PER_AXIS = 1024
+
+
+class LogImage(Linear):
+    """The inner product of persistence images whose axes and counts are logarithmic.
+
+    `initialize` lays ``resolution`` pixels over the ``births`` and ``lifetimes`` that it is shown.
+    The counts c are smoothed by ``blur``, a share of each axis, and become
+    ``log(1 + c / saturation)``, so that one rare bar can outweigh the noise of hundreds. Each pixel
+    then gets a weight, whose logarithm rises by ``4 tilt`` from the shortest bars to the longest
+    and has a bump for each of the ``gains``. All four are fitted. Use it in ``RBF(Induced(...))``.
+
+    >>> diagrams = [[[0.0, 1.0]], [[0.0, 1.0], [2.0, 2.0]], [[3.0, 9.0]]]
+    >>> kernel = LogImage().initialize(diagrams)
+    >>> [round(float(kernel(diagrams[0], f) / kernel(f, f)), 4) for f in diagrams]
+    [1.0, 1.0, 0.0]
+    """
+
+    resolution: tuple[int, int] = static((128, 48))
+    blur: Parameter = positive((0.01, 0.04))
+    saturation: Parameter = positive(0.1)
+    tilt: Parameter = real(0.0)
+    gains: Parameter = real(optional=True)
+    births: Parameter = measured("real")
+    lifetimes: Parameter = measured()
+    domain = DIAGRAM
+
+    def validate(self) -> None:
+        sizes = self.resolution if isinstance(self.resolution, tuple) else ()
+        valid = [isinstance(n, int | np.integer) and 2 <= n <= MAX_PIXELS_PER_AXIS for n in sizes]
+        if valid != [True, True]:
+            raise ValueError(
+                "resolution must be a tuple of the pixels for births and for lifetimes, each from "
+                f"2 to {MAX_PIXELS_PER_AXIS}, not {self.resolution!r}."
+            )
+        if np.shape(self.blur) not in ((), (2,)):
+            raise ValueError(f"blur must be one number, or one for each axis, not {self.blur}.")
+        if self.gains is not None and np.ndim(self.gains) != 2:
+            raise ValueError(f"gains must be a matrix, but has shape {np.shape(self.gains)}.")
+
+    def choose(self, sets: PointSet) -> Self:
+        bars = pooled_points(sets)
+        bars = bars[bars[:, 1] > bars[:, 0]]
+        births, deaths = bars.T if len(bars) else np.array([[0.0], [1.0]])
+        lifetimes, centre = deaths - births, np.median(births)
+        # Where all bars are born together, as in dimension 0, any spread serves.
+        spread = np.abs(births - centre).mean() or lifetimes.max()
+        ends = min(births.min(), centre - spread), max(births.max(), centre + spread)
+        return self.fill(
+            births=lambda: [*ends, centre, spread],
+            lifetimes=lambda: [np.quantile(lifetimes, 0.05), lifetimes.max()],
+            gains=lambda: np.zeros(GAIN_KNOTS),
+        )
+
+    def digester(self) -> Self:
+        return self
+
+    def digest(self, x: PointSet) -> Float[Array, "births lifetimes"]:
+        return log_histogram(x, self.births, self.lifetimes, self.resolution)
+
+    def refine(self, digest: Array) -> Float[Array, "f"]:
+        axes = [jnp.asarray(pixels(size), digest.dtype) for size in self.resolution]
+        blurs = zip(axes, jnp.broadcast_to(self.blur, 2), strict=True)
+        along, across = (bells(axis, len(axis), blur) for axis, blur in blurs)
+        counts = dot(dot(along, digest), across)
+        # One bar keeps about the same norm, so a fit can move these without moving the scale.
+        unit = jnp.log1p(1 / self.saturation) * jnp.sqrt(along.sum(1).max() * across.sum(1).max())
+        return (jnp.log1p(counts / self.saturation) * (self._weights(axes) / unit)).ravel()
+
+    def embed(self, x: PointSet) -> Float[Array, "f"]:
+        return self.refine(self.digest(x))
+
+    def penalty(self) -> Array | float:
+        return 0.0 if self.gains is None else ((self.gains / GAIN_PRIOR) ** 2).sum() / 2
+
+    def _weights(self, axes: list[Array]) -> Float[Array, "#births lifetimes"]:
+        logs = 4 * self.tilt * (axes[1] - 0.5)
+        if self.gains is not None:
+            knots = zip(axes, self.gains.shape, strict=True)
+            along, across = (bells(axis, count, 0.8 / count) for axis, count in knots)
+            logs += dot(dot(along, self.gains), across.T)
+        return jnp.exp(logs)
