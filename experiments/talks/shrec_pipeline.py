@@ -21,7 +21,7 @@ from experiments.talks import report, shrec
 
 SIGMAS, COSTS = (2.0**-6, 2.0**-2, 2.0**2, 2.0**6), (1e1, 1e3, 1e5)
 FOLDS = 5
-SUBSET = 15
+SUBSET = 32
 
 
 def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -1,5 +1,6 @@
 """The part of a kernel's work that a fit need not repeat."""
 
+import functools
 from typing import Any, Protocol, runtime_checkable
 
 import jax
@@ -43,20 +44,21 @@ def digests_of(node: Pairwise, sets: PointSet) -> list[np.ndarray]:
     """
     points, weights = np.asarray(sets.points), np.asarray(sets.weights)
     whole = PointSet.unchecked(points, weights).resized(ladder(sets.capacity, fine=True))
-    digests = []
-    for part, selectors in _find(node, ()):
-        sets = whole
-        for selector in selectors:
-            sets = selector.select(sets)
-        digester = jax.tree.map(lambda leaf: np.asarray(leaf, sets.dtype), part.digester())
-        chunks = []
-        for start in range(0, len(sets), SETS_PER_CALL):
-            count = min(SETS_PER_CALL, len(sets) - start)
-            rows = start + np.arange(SETS_PER_CALL) % count
-            chunk = jax.tree.map(lambda leaf, rows=rows: leaf[rows], sets)
-            chunks.append(np.asarray(_digest_first(digester, chunk, count))[:count])
-        digests.append(np.concatenate(chunks))
-    return digests
+    return [
+        _digests(part, functools.reduce(lambda kept, by: by.select(kept), selectors, whole))
+        for part, selectors in _find(node, ())
+    ]
+
+
+def _digests(part: Pairwise, sets: PointSet) -> np.ndarray:
+    digester = jax.tree.map(lambda leaf: np.asarray(leaf, sets.dtype), part.digester())
+    chunks = []
+    for start in range(0, len(sets), SETS_PER_CALL):
+        count = min(SETS_PER_CALL, len(sets) - start)
+        rows = start + np.arange(SETS_PER_CALL) % count
+        chunk = jax.tree.map(lambda leaf, rows=rows: leaf[rows], sets)
+        chunks.append(np.asarray(_digest_first(digester, chunk, count))[:count])
+    return np.concatenate(chunks)
 
 
 @jax.jit
