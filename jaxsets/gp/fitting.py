@@ -1,5 +1,6 @@
 """Fit a kernel's hyperparameters, a mean and the noise by marginal likelihood."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,6 +28,9 @@ RESTARTS = 3
 FIRST_NOISE = 0.1
 # A positive hyperparameter stays within this many e-folds of its start, or it might overflow.
 REACH = 14
+# A little below the loss of standardised values that are all noise.
+PURE_NOISE_LOSS = math.log(2 * math.pi * math.e) / 2 - 0.1
+RESCALING = 8
 
 
 class Data(NamedTuple):
@@ -78,7 +82,8 @@ def fit(
     likelihood = Likelihood(kernel, data)
     problem = likelihood.problem(likelihood.start(fit_noise=noise is None))
     # Constant values have no most likely model: the variance would shrink for ever.
-    best = best_values(problem, optimizer, steps if data.y.any() else 0, key, progress)
+    steps = steps if data.y.any() else 0
+    best = best_values(problem, optimizer, steps, key, progress, hopeless=PURE_NOISE_LOSS)
     model = likelihood.model(best, shift, spread)
     check_factorized(model.alpha, kernel)
     return model
@@ -90,14 +95,21 @@ def best_values(
     steps: int | None,
     key: PRNGKeyArray | None,
     progress: bool | None,
+    hopeless: float = np.inf,
 ) -> dict[str, Any]:
-    """Where the loss is lowest, from the problem's start and with a ``key`` from random ones."""
+    """Where the loss is lowest, from the problem's start and with a ``key`` from random ones.
+
+    If that loss is above ``hopeless``, a start at another scale is tried too.
+    """
     if steps is None:
         steps = LBFGS_STEPS if optimizer is None else OPTAX_STEPS
     if not steps:
         return problem.start
     starts = [problem.start, *([] if key is None else _scattered(key, problem.start))]
     results = [minimize(problem._replace(start=s), optimizer, steps, progress) for s in starts]
+    if min(loss for loss, _ in results) > hopeless:
+        start = _rescaled(problem)
+        results.append(minimize(problem._replace(start=start), optimizer, steps, progress))
     return min(results, key=lambda result: result[0])[1]
 
 
@@ -186,6 +198,22 @@ def _typical_variance(plan: Plan, kernel: Kernel, data: Data) -> Array:
     gram, present = evaluate(plan, kernel, [data.sets]), data.known != jnp.inf
     own = gram.diagonal().mean(where=present)
     return jnp.maximum(own - gram.mean(where=present[:, None] & present), 1e-3 * own)
+
+
+def _rescaled(problem: Problem) -> dict[str, Any]:
+    """The best of the starts with one positive hyperparameter much larger or smaller."""
+    own = problem.start["kernel"]
+    starts = [
+        problem.start | {"kernel": own | {name: np.asarray(log + shift)}}
+        for name, log in own.items()
+        if np.isfinite(problem.lower["kernel"][name]).all()
+        for shift in (-math.log(RESCALING), math.log(RESCALING))
+    ]
+
+    def loss(start: dict[str, Any]) -> float:
+        return float(np.nan_to_num(problem.slope(start)[0], nan=np.inf))
+
+    return min(starts, key=loss, default=problem.start)
 
 
 def _scattered(key: PRNGKeyArray, start: dict[str, Any]) -> list[dict[str, Any]]:

@@ -42,11 +42,14 @@ def test_optax_reaches_the_same_optimum(optimizer, steps):
     assert found == pytest.approx(expected, rel=0.05)
 
 
-def test_restarts_escape_a_hopeless_start():
-    def score(**options):
-        return gp.q2(TRUTH[64:], fit(RBF(MMD(), 0.02), **options).predict(SETS[64:]).mean)
+def test_a_fit_escapes_a_hopeless_start():
+    assert gp.q2(TRUTH[64:], fit(RBF(MMD(), 0.02)).predict(SETS[64:]).mean) > 0.99
 
-    assert max(score(key=jax.random.key(seed)) for seed in range(3)) > 0.99 > score()
+
+def test_random_starts_are_reproducible_and_lose_nothing():
+    first, second = (fit(key=jax.random.key(1)).predict(SETS[64:]).mean for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert gp.q2(TRUTH[64:], first) > 0.99
 
 
 def test_fixed_values_and_known_noise_stay():
