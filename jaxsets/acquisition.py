@@ -125,7 +125,7 @@ def _deviation(prediction: Prediction) -> Array:
 def _standard_score(prediction: Prediction, best: ArrayLike) -> tuple[Array, Array]:
     gain = jnp.subtract(prediction.mean, best)
     # Where the deviation is negligible, the score's square and its gradient must stay finite.
-    deviation = jnp.maximum(_deviation(prediction), 1e-8 * jnp.abs(gain))
+    deviation = jnp.maximum(_deviation(prediction), 1e-8 * jax.lax.stop_gradient(jnp.abs(gain)))
     return gain / deviation, deviation
 
 

@@ -303,7 +303,7 @@ def _descend(
         @repaired_loss.defjvp
         def repaired_slope(points: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
             value, slope, _ = evaluate(restore(*points)[0], state._replace(forces=forces))
-            return value.astype(start.dtype), (slope * tangents[0]).sum()
+            return value.astype(start.dtype), (slope * tangents[0]).sum().astype(start.dtype)
 
         extras = {"value": value.astype(start.dtype), "grad": slope, "value_fn": repaired_loss}
         update, memory = rule.update(slope, state.optimizer, state.points, **extras)
