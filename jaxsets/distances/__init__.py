@@ -14,8 +14,8 @@ from jaxsets.distances.diagrams import (
     FisherDistance,
     LandscapeDistance,
 )
-from jaxsets.distances.induced import MMD, Induced
-from jaxsets.pairwise import Distance
+from jaxsets.distances.mmd import MMD
+from jaxsets.pairwise import Distance, Induced
 
 __all__ = [
     "MMD",

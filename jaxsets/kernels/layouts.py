@@ -8,9 +8,10 @@ from jaxtyping import Array, Float
 
 from jaxsets.descriptors import crowding, pairs, waves
 from jaxsets.kernels.spectral import Spectral
+from jaxsets.kernels.substitution import RBF
 from jaxsets.numerics import dot
-from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Parameter, measured, positive, real
+from jaxsets.pairwise import Induced, Kernel
+from jaxsets.parameters import Parameter, fixed, measured, positive, real
 from jaxsets.sets import PointSet
 from jaxsets.sets.summaries import pooled_points, typical_diameter, typical_spacing
 
@@ -167,7 +168,7 @@ class Site(Protocol):
 
 
 def for_layouts(site: Site) -> Kernel:
-    """A sum of parts for pairs, neighbourhoods, position and count, each with a fitted variance.
+    """A fitted sum of parts for pairs, neighbourhoods, position, density and count.
 
     Of the site's fixed points, the 128 nearest to its centre take part in the interactions.
     """
@@ -176,12 +177,14 @@ def for_layouts(site: Site) -> Kernel:
     nearest = np.argsort(distances)[:MAX_STANDING]
     standing = site.fixed[nearest] if len(nearest) else None
     reach = site.size + max([site.size, *distances[nearest]])
+    box = {"lower": lower, "extent": np.where(upper > lower, upper - lower, 1)}
+    # No sum over points or pairs is exact. This part can fit what they leave near an optimum.
+    density = Induced(PositionSpectrum(variance=fixed(1.0), cutoff=3.0, **box))
     return (
         PairSpectrum(variance=0.5, standing=standing, reach=reach)
         + Neighbourhood(variance=0.5, standing=standing)
-        + PositionSpectrum(
-            variance=0.1, lower=lower, extent=np.where(upper > lower, upper - lower, 1)
-        )
+        + PositionSpectrum(variance=0.1, **box)
+        + RBF(density, scale=1.0, variance=0.3)
         + CountTrend(variance=0.5)
     )
 

@@ -2,6 +2,17 @@
 
 from jaxsets.pairwise.base import Derived, Pairwise, Tunable
 from jaxsets.pairwise.distance import Distance
+from jaxsets.pairwise.induced import Induced
 from jaxsets.pairwise.kernel import Kernel, Product, Scaled, Sum
 
-__all__ = ["Derived", "Distance", "Kernel", "Pairwise", "Product", "Scaled", "Sum", "Tunable"]
+__all__ = [
+    "Derived",
+    "Distance",
+    "Induced",
+    "Kernel",
+    "Pairwise",
+    "Product",
+    "Scaled",
+    "Sum",
+    "Tunable",
+]

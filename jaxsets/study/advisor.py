@@ -10,6 +10,7 @@ from jaxsets import layout as climbing
 from jaxsets.gp import Model
 from jaxsets.gp.observations import check_kernel_for_gp
 from jaxsets.kernels import for_layouts
+from jaxsets.numerics import floating_type
 from jaxsets.pairwise import Kernel
 from jaxsets.pareto import undominated
 from jaxsets.sets import PointSet
@@ -24,11 +25,14 @@ DESIGN_BATCH = 64
 # The surrogate takes over once this many runs have given a value.
 FIRST_TRIALS = 16
 CANDIDATES_PER_START = 12
-RELOCATIONS, JITTERS, LATTICES = 3, 1, 2
-STEPS = 40
-STEP_RANGE = (0.04, 0.3)
+RELOCATIONS, JITTERS, LATTICES = 2, 1, 1
+STEPS = 30
+# Each ask draws its first step, as a share of the distance between points, and its boldness.
+STEP_RANGE = (0.015, 0.3)
+BOLDNESS = (1.0, 0.3, 0.1)
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
+WANTED_CHANCE = 0.75
 
 
 class Advisor:
@@ -46,6 +50,10 @@ class Advisor:
         self.counts, self.seed, self.signs = counts, seed, signs
         self.kernel = for_layouts(self.site) if kernel is None else kernel
         check_kernel_for_gp(self.kernel)
+        # A kernel of the user's may hold positions, so it sees the user's coordinates.
+        self.origin = np.zeros_like(self.centre) if kernel is None else self.centre
+        if kernel is not None:
+            site.frame(floating_type())  # Refuses coordinates that the type is too coarse for.
         self._designs: dict[int, list[np.ndarray]] = {}
         # An impossible count is refused now, and not after the first runs.
         self._design(0)
@@ -56,13 +64,13 @@ class Advisor:
             return self._design(number) + self.centre
         layouts, values = self._history(trials)
         waiting = [layout - self.centre for layout in pending]
-        goal, means = self._criterion(layouts, values, waiting)
         rng = np.random.default_rng([self.seed, number])
+        goal, means = self._criterion(layouts, values, waiting, float(rng.choice(BOLDNESS)))
         tried = [layouts[i] for i in np.flatnonzero(~np.isnan(values[:, 0]))] + waiting
         starts = self._starts(rng, tried, means, goal)
         step = self._moves.pitch * np.exp(rng.uniform(*np.log(STEP_RANGE)))
         result = climbing.maximize(
-            worth, starts, self.site, args=(goal,), steps=STEPS, step_size=float(step)
+            worth, starts, self.site, args=(goal, self.origin), steps=STEPS, step_size=float(step)
         )
         reached, scores = result.layouts.unpad(), np.asarray(result.values)
         for start in np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]:
@@ -75,7 +83,7 @@ class Advisor:
         if not layouts:
             return (np.zeros((0, len(self.signs))),) * 2
         tried, values = self._history(trials)
-        batch, columns = self._archive.batch([layout - self.centre for layout in layouts]), []
+        batch, columns = self._archive.seen([layout - self.centre for layout in layouts]), []
         for surrogate, y, sign in zip(self._surrogates, values.T, self.signs, strict=False):
             mean, variance = np.array(surrogate.model(tried, y, []).predict(batch), np.float64)
             _, shift, spread = surrogate.fit(tried, y)
@@ -89,17 +97,27 @@ class Advisor:
         return [trial.layout - self.centre for trial in trials], values
 
     def _criterion(
-        self, layouts: list[np.ndarray], values: np.ndarray, waiting: list[np.ndarray]
+        self,
+        layouts: list[np.ndarray],
+        values: np.ndarray,
+        waiting: list[np.ndarray],
+        boldness: float,
     ) -> tuple[Criterion, np.ndarray]:
         pairs = zip(self._surrogates, values.T, strict=False)
         models = [surrogate.model(layouts, y, waiting) for surrogate, y in pairs]
         means = np.stack([_fitted_means(model) for model in models], 1)
         if (worked := ~np.isnan(values[:, 0])).all():
-            return criterion(models, means), means
+            return criterion(models, means, boldness), means
         _, shift, spread = self._surrogates[-1].fit(layouts, 1.0 * worked)
-        success = self._surrogates[-1].model(layouts, 1.0 * worked, [])
-        threshold = np.asarray((0.5 - shift) / spread, success.alpha.dtype)
-        return criterion(models, means)._replace(success=(success, threshold)), means
+        model = self._surrogates[-1].model(layouts, 1.0 * worked, [])
+        units = np.array(
+            [shift + spread * model.prior_mean, spread * model.scale], model.sets.dtype
+        )
+        model = model.replace(prior_mean=units[0], scale=units[1])
+        # Where runs fail at random, no layout is much safer than those that worked.
+        wanted = min(WANTED_CHANCE, np.quantile(_fitted_means(model)[worked], 0.25))
+        success = model, np.asarray(wanted, units.dtype)
+        return criterion(models, means, boldness)._replace(success=success), means
 
     def _starts(
         self, rng: np.random.Generator, tried: list[np.ndarray], means: np.ndarray, goal: Criterion
@@ -119,7 +137,9 @@ class Advisor:
         for _ in range(LATTICES):
             groups.append(moves.lattices(rng, int(rng.integers(*self.counts, endpoint=True)), size))
         candidates = self._archive.batch([layout for group in groups for layout in group])
-        scores = np.nan_to_num(compiled_worth(candidates, goal), nan=-np.inf).reshape(-1, size)
+        scores = np.nan_to_num(compiled_worth(candidates, goal, self.origin), nan=-np.inf).reshape(
+            -1, size
+        )
         return candidates[scores.argmax(1) + size * np.arange(len(groups))]
 
     def _repeats(self, layout: np.ndarray, earlier: list[np.ndarray]) -> bool:
@@ -146,8 +166,8 @@ class Advisor:
     @functools.cached_property
     def _archive(self) -> Archive:
         # Scales come from random layouts, which unlike the trials are always spread out.
-        kernel = self.kernel.initialize(self._designs[0])
-        return Archive(kernel, self.site.dimension, self.counts[1])
+        kernel = self.kernel.initialize([layout + self.origin for layout in self._designs[0]])
+        return Archive(kernel, self.origin, self.counts[1])
 
     @functools.cached_property
     def _surrogates(self) -> list[Surrogate]:

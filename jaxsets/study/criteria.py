@@ -15,6 +15,7 @@ from jaxsets.sets import PointSet
 BOX_CAPACITIES = (128, 1024)
 # The front is thinned to this many points, by number of objectives, to bound the boxes.
 FRONT_SIZES = {2: 127, 3: 43, 4: 15}
+CAUTION = 100
 
 
 class Criterion(NamedTuple):
@@ -23,11 +24,13 @@ class Criterion(NamedTuple):
     objectives: list[Model]
     lower: Float[np.ndarray, "boxes k"]
     upper: Float[np.ndarray, "boxes k"]
-    #: Once a run has failed: a model of the outcome, and the value above which a run works.
+    #: The share of the objectives' deviations that counts. A small one refines what is known.
+    boldness: Float[np.ndarray, ""]
+    #: Once a run has failed: a model of the chance of success, and the least that will do.
     success: tuple[Model, np.ndarray] | None = None
 
 
-def criterion(objectives: list[Model], means: np.ndarray) -> Criterion:
+def criterion(objectives: list[Model], means: np.ndarray, boldness: float) -> Criterion:
     """The criterion that beats these ``[n, k]`` posterior means of the layouts tried."""
     front = means[undominated(means)] if means.shape[1] > 1 else means.max(0, keepdims=True)
     if means.shape[1] == 1:
@@ -40,15 +43,19 @@ def criterion(objectives: list[Model], means: np.ndarray) -> Criterion:
         boxes = open_boxes(front, reference)
         capacity = BOX_CAPACITIES[means.shape[1] > 2]
         corners = [np.pad(part, ((0, capacity - len(part)), (0, 0))) for part in boxes]
-    return Criterion(objectives, *(c.astype(objectives[0].alpha.dtype) for c in corners))
+    lower, upper, share = (np.asarray(c, objectives[0].alpha.dtype) for c in (*corners, boldness))
+    return Criterion(objectives, lower, upper, share)
 
 
-def worth(layouts: PointSet, criterion: Criterion) -> Array:
-    """The log of the expected gain from trying each layout."""
+def worth(layouts: PointSet, criterion: Criterion, origin: Float[Array, "d"]) -> Array:
+    """The log of the expected gain from trying each layout, which the models see at ``origin``."""
+    layouts = layouts.with_points(layouts.points + origin.astype(layouts.dtype))
     predictions = [model.predict(layouts) for model in criterion.objectives]
+    share = criterion.boldness**2
+    predictions = [Prediction(mean, share * variance) for mean, variance in predictions]
     if len(predictions) == 1:
         best, noise = criterion.lower[0, 0], criterion.objectives[0].noise[0]
-        gain = acquisition.log_noisy_expected_improvement(predictions[0], best, NOISE_SHARE * noise)
+        gain = acquisition.log_noisy_expected_improvement(predictions[0], best, share * noise)
     else:
         joint = Prediction(*(jnp.stack(parts, -1) for parts in zip(*predictions, strict=True)))
         gain = acquisition.log_expected_hypervolume_improvement(
@@ -56,13 +63,10 @@ def worth(layouts: PointSet, criterion: Criterion) -> Array:
         )
     if criterion.success is None:
         return gain
-    model, threshold = criterion.success
-    mean, variance = model.predict(layouts)
-    outcome = Prediction(mean, variance + model.noise[0])
-    return gain + CAUTION * acquisition.log_probability_of_improvement(outcome, threshold)
+    model, wanted = criterion.success
+    # A failed run never corrects the objective's model, which stays hopeful there. So the gain is
+    # compressed, and no hope can outweigh a likely failure.
+    return jnp.arcsinh(gain) - CAUTION * jax.nn.relu(wanted - model.predict(layouts).mean)
 
 
-NOISE_SHARE = 1
-# A gain outside the region that works is never seen, so the objective's model stays hopeful there.
-CAUTION = 4
 compiled_worth = jax.jit(worth)

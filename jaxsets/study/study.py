@@ -83,11 +83,13 @@ class Study:
         if journal.header is None:
             raise FileNotFoundError(f"There is no study in {journal.path}.")
         try:
-            settings = {name: journal.header[name] for name in ("n", "seed", "direction")}
+            n = trials.checked_counts(journal.header["n"])
+            seed = whole("seed", journal.header["seed"])
+            direction = trials.checked_direction(journal.header["direction"])
             site = from_description(journal.header["site"])
         except (KeyError, TypeError, ValueError) as error:
             raise journal.damaged(1, repr(error)) from error
-        return cls(site, kernel=kernel, path=path, **settings)
+        return cls(site, n, kernel=kernel, seed=seed, path=path, direction=direction)
 
     @property
     def trials(self) -> list[Trial]:

@@ -19,6 +19,8 @@ from jaxsets.sets import PointSet
 CAPACITIES = (320, 1024, 2048, 4096)
 FIT_STEPS = 30
 FIRST_FIT = 16
+# A fit starts this far on the way to the last one, so that a part which that shut off can return.
+MEMORY = 0.8
 # Hyperparameters are fitted again whenever the history has grown by this factor.
 REFIT_GROWTH = 1.3
 
@@ -26,8 +28,8 @@ REFIT_GROWTH = 1.3
 class Archive:
     """Layouts as rows of one batch, each with its digests, which are computed once."""
 
-    def __init__(self, kernel: Kernel, dimension: int, capacity: int) -> None:
-        self.kernel, self.dimension, self.capacity = kernel, dimension, capacity
+    def __init__(self, kernel: Kernel, origin: np.ndarray, capacity: int) -> None:
+        self.kernel, self.origin, self.capacity = kernel, origin, capacity
         self._digests: dict[bytes, list[np.ndarray]] = {}
 
     def batch(self, layouts: list[np.ndarray], rows: int = 0) -> PointSet:
@@ -35,17 +37,22 @@ class Archive:
         counts = np.array([len(layout) for layout in layouts])
         capacity = self.capacity if counts.max() <= self.capacity else ladder(counts.max())
         live = np.arange(capacity) < counts[:, None]
-        points = np.zeros((*live.shape, self.dimension), floating_type())
+        points = np.zeros((*live.shape, len(self.origin)), floating_type())
         points[live] = np.concatenate(layouts)
         order = _filled(len(layouts), rows)
         return PointSet.unchecked(points[order], live[order].astype(points.dtype))
+
+    def seen(self, layouts: list[np.ndarray], rows: int = 0) -> PointSet:
+        """`batch`, moved to where the kernel expects it."""
+        sets = self.batch(layouts, rows)
+        return sets.with_points((sets.points + self.origin).astype(sets.dtype))
 
     def likelihood(self, layouts: list[np.ndarray], y: np.ndarray) -> Likelihood:
         """Of the layouts whose standardised y is not NaN."""
         chosen = np.flatnonzero(~np.isnan(y))
         chosen = chosen[_thinned(len(chosen), CAPACITIES[-1])]
         layouts, rows = [layouts[i] for i in chosen], min(c for c in CAPACITIES if c >= len(chosen))
-        sets, order = self.batch(layouts, rows), _filled(len(layouts), rows)
+        sets, order = self.seen(layouts, rows), _filled(len(layouts), rows)
         noise = np.where(np.arange(rows) < len(layouts), 0, np.inf)
         data = Data(sets, y[chosen][order].astype(sets.dtype), noise.astype(sets.dtype))
         parts = zip(*map(self._digests_of, layouts), strict=True)
@@ -53,7 +60,7 @@ class Archive:
 
     def _digests_of(self, layout: np.ndarray) -> list[np.ndarray]:
         if (key := layout.tobytes()) not in self._digests:
-            self._digests[key] = [part[0] for part in digests_of(self.kernel, self.batch([layout]))]
+            self._digests[key] = [part[0] for part in digests_of(self.kernel, self.seen([layout]))]
         return self._digests[key]
 
 
@@ -70,27 +77,36 @@ class Surrogate:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self._fits: dict[bytes, Fit] = {}
+        self._fits: dict[int, Fit] = {}
 
     def fit(self, layouts: list[np.ndarray], y: Float[np.ndarray, "n"]) -> Fit:
         """The hyperparameters as of the last time that a fit was due. NaN marks no value."""
         known = np.flatnonzero(~np.isnan(y))
-        count = min(len(known), FIRST_FIT)
-        while (following := math.ceil(REFIT_GROWTH * count)) <= len(known):
-            count = following
+        counts = [min(len(known), FIRST_FIT)]
+        while (following := math.ceil(REFIT_GROWTH * counts[-1])) <= len(known):
+            counts.append(following)
         # The first value that differs from the rest must not wait for the next fit.
-        count = max(count, int(np.argmax(y[known] != y[known[0]])) + 1)
-        rows = known[_thinned(count, CAPACITIES[0])]
-        if (key := rows.tobytes() + y[rows].tobytes()) not in self._fits:
-            shift, spread = standard_units(y[rows])
-            likelihood = self.archive.likelihood(
-                [layouts[i] for i in rows], (y[rows] - shift) / spread
-            )
-            values = likelihood.start(fit_noise=True)
-            if likelihood.data.y.any():
-                values = minimize(likelihood.problem(values), None, FIT_STEPS, False)[1]
-            self._fits = {key: Fit(jax.device_get(values), shift, spread)}
-        return self._fits[key]
+        varied = int(np.argmax(y[known] != y[known[0]])) + 1
+        fit = None
+        for count in sorted({max(count, varied) for count in counts}):
+            if count not in self._fits:
+                rows = known[_thinned(count, CAPACITIES[0])]
+                self._fits[count] = self._refit([layouts[i] for i in rows], y[rows], fit)
+            fit = self._fits[count]
+        assert fit is not None
+        return fit
+
+    def _refit(self, layouts: list[np.ndarray], y: np.ndarray, last: Fit | None) -> Fit:
+        shift, spread = standard_units(y)
+        likelihood = self.archive.likelihood(layouts, (y - shift) / spread)
+        values = likelihood.start(fit_noise=True)
+        if likelihood.data.y.any():
+            problem = likelihood.problem(values)
+            if last is not None:
+                start = jax.tree.map(lambda a, b: a + MEMORY * (b - a), values, last.values)
+                problem = problem._replace(start=start)
+            values = minimize(problem, None, FIT_STEPS, False)[1]
+        return Fit(jax.device_get(values), shift, spread)
 
     def model(
         self, layouts: list[np.ndarray], y: Float[np.ndarray, "n"], waiting: list[np.ndarray]
@@ -102,7 +118,7 @@ class Surrogate:
         if not waiting:
             return model
         # That leaves nothing to gain near them, so a batch spreads out.
-        believed = np.r_[y, model.predict(self.archive.batch(waiting)).mean]
+        believed = np.r_[y, model.predict(self.archive.seen(waiting)).mean]
         return self.archive.likelihood(layouts + waiting, believed).model(values, 0, 1)
 
 
