@@ -137,3 +137,13 @@ def test_a_short_search_for_records_beats_most_published_entries():
     assert np.linalg.norm(record.points, axis=1).max() <= 1300
     # Only the best of the strictly feasible entries has more than 414,142 MWh.
     assert record.energy > 414_142 > record.energy_360
+
+
+def test_a_line_search_keeps_float32_starts_in_64_bit_mode(x64):
+    def closeness(x):
+        return -((x.points - 0.3) ** 2).sum()
+
+    start, site = np.float32([[0, 1], [1, 0]]), Box([0, 0], [1, 1])
+    result = layout.maximize(closeness, start, site, optimizer=optax.lbfgs(), steps=10)
+    assert result.layout.dtype == np.float32
+    np.testing.assert_allclose(result.layout.points, 0.3, atol=1e-4)

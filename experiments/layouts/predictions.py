@@ -8,7 +8,6 @@ from experiments.layouts.objectives import Problem
 TEST_LAYOUTS = 500
 KERNELS = {
     "for_layouts": js.kernels.for_layouts,
-    "PairSpectrum": lambda site: js.kernels.PairSpectrum(),
     "RBF of MMD": lambda site: js.kernels.RBF(js.distances.MMD()),
 }
 

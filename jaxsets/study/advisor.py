@@ -1,6 +1,7 @@
 """The next layout to try, from the history. It works on the site moved to the origin."""
 
 import functools
+import itertools
 
 import jax
 import numpy as np
@@ -24,8 +25,8 @@ from jaxsets.study.trials import Trial, separation
 DESIGN_BATCH = 64
 # The surrogate takes over once this many runs have given a value.
 FIRST_TRIALS = 16
-CANDIDATES_PER_START = 12
-RELOCATIONS, JITTERS, LATTICES = 2, 1, 1
+CANDIDATES_PER_START, LATTICES_PER_START = 12, 32
+RELOCATIONS, JITTERS, LATTICES = 2, 1, 2
 STEPS = 30
 # Each ask draws its first step, as a share of the distance between points, and its boldness.
 STEP_RANGE = (0.015, 0.3)
@@ -135,12 +136,12 @@ class Advisor:
         groups = [moves.relocated(rng, parent, size) for parent in parents[:RELOCATIONS]]
         groups += [[moves.jittered(rng, p) for _ in range(size)] for p in parents[RELOCATIONS:]]
         for _ in range(LATTICES):
-            groups.append(moves.lattices(rng, int(rng.integers(*self.counts, endpoint=True)), size))
+            n = int(rng.integers(*self.counts, endpoint=True))
+            groups.append(moves.lattices(rng, n, LATTICES_PER_START))
         candidates = self._archive.batch([layout for group in groups for layout in group])
-        scores = np.nan_to_num(compiled_worth(candidates, goal, self.origin), nan=-np.inf).reshape(
-            -1, size
-        )
-        return candidates[scores.argmax(1) + size * np.arange(len(groups))]
+        scores = np.nan_to_num(compiled_worth(candidates, goal, self.origin), nan=-np.inf)
+        ends = np.cumsum([0, *map(len, groups)])
+        return candidates[np.array([i + scores[i:j].argmax() for i, j in itertools.pairwise(ends)])]
 
     def _repeats(self, layout: np.ndarray, earlier: list[np.ndarray]) -> bool:
         limit = REPEAT * self.site.size
