@@ -1,7 +1,7 @@
 """Small numerical tools that the whole library shares."""
 
 import math
-from functools import partial
+from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -19,7 +19,11 @@ dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 def is_traced(tree: Any) -> bool:
     """Whether a JAX transformation is following any leaf."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    return any(map(_is_tracer, jax.tree_util.tree_leaves(tree)))
+
+
+def _is_tracer(leaf: Any) -> bool:
+    return type(leaf) is not np.ndarray and isinstance(leaf, jax.core.Tracer)
 
 
 def known(tree: Tree) -> Tree | None:
@@ -44,11 +48,16 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def floating_type(*dtypes: DTypeLike) -> np.dtype:
+def floating_type(*dtypes: Any) -> np.dtype:
     """The type to compute in: the widest floating one given, and at least float32."""
+    return jax.dtypes.canonicalize_dtype(_widest(*dtypes))
+
+
+@cache
+def _widest(*dtypes: DTypeLike) -> np.dtype:
     floats = [dtype for dtype in dtypes if jnp.issubdtype(dtype, jnp.floating)]
     wide = not floats or any(np.dtype(dtype).itemsize >= 8 for dtype in floats)
-    return np.dtype(jax.dtypes.canonicalize_dtype(np.float64 if wide else np.float32))
+    return np.dtype(np.float64 if wide else np.float32)
 
 
 def cast(tree: Tree, dtype: DTypeLike) -> Tree:
@@ -56,11 +65,14 @@ def cast(tree: Tree, dtype: DTypeLike) -> Tree:
 
     def convert(leaf: Any) -> Array:
         floating = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+        if type(leaf) is float:
+            leaf = np.asarray(leaf, dtype)  # Converting it in JAX would compile.
         return jnp.asarray(leaf, dtype if floating else None)
 
     return jax.tree.map(convert, tree)
 
 
+@lru_cache(maxsize=4096)
 def ladder(size: float, *, fine: bool = False) -> int:
     """Round a size up to one of a few, so that new data rarely compiles again.
 
@@ -73,6 +85,15 @@ def ladder(size: float, *, fine: bool = False) -> int:
     octave = 1 << max(size - 1, 1).bit_length()
     rung = max(4 if fine else 8, octave // (8 if fine or size > 256 else 4))
     return max(8, -(-size // rung) * rung)
+
+
+def cropped(values: Array, shape: tuple[int, ...]) -> Array:
+    """Without the rows that rounded up a shape, and on a CPU without compiling."""
+    if values.shape == shape:
+        return values
+    corner = tuple(map(slice, shape))
+    on_host = on_cpu() and not is_traced(values)
+    return jax.device_put(np.asarray(values)[corner]) if on_host else values[corner]
 
 
 def safe_power(value: ArrayLike, exponent: ArrayLike) -> Array:
@@ -116,6 +137,8 @@ def exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
 
 def symmetrized(matrix: Array) -> Array:
     """A matrix that is symmetric up to rounding, made exactly so."""
+    # Fused with what made the matrix, the two terms would be rounded differently.
+    matrix = jax.lax.optimization_barrier(matrix)
     # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
     return matrix / 2 + matrix.T / 2
 

@@ -81,6 +81,8 @@ def check_positive(name: str, value: Parameter, *, allow_zero: bool = False) -> 
 
 def as_leaf(name: str, value: Any) -> Any:
     """A Python float or a floating array that shares no memory with the caller's."""
+    if type(value) is float:
+        return value
     if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jnp.floating):
         return value
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):

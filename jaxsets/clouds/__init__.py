@@ -1,11 +1,11 @@
 """Pure functions of point clouds, each of which is taken as a probability measure."""
 
 from jaxsets.clouds.assignment import optimal_assignment
-from jaxsets.clouds.descriptors import feature_names, features
 from jaxsets.clouds.gaussian import bures_wasserstein, gaussian_wasserstein
 from jaxsets.clouds.mean_maps import mean_map, mmd, mmd_squared
 from jaxsets.clouds.products import probability_product
 from jaxsets.clouds.sliced import sliced_wasserstein, wasserstein_1d
+from jaxsets.clouds.summary import feature_names, features
 from jaxsets.clouds.transport import wasserstein
 
 __all__ = [

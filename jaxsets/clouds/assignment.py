@@ -2,38 +2,50 @@
 
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, ArrayLike, Float
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
-from jaxsets.clouds.host import Cloud, solve_on_host
-from jaxsets.clouds.mean_maps import lengthscales
+from jaxsets.clouds.mean_maps import check_lengthscale, lengthscales
+from jaxsets.clouds.transport import CloudSolver
 from jaxsets.numerics import poison
 from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.host import Moves, by_solver, solve_on_host
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_POINTS
 
 
+class Assignment(CloudSolver):
+    """The one-to-one match with the largest sum of Gaussians."""
+
+    def __init__(self, lengthscale: ArrayLike) -> None:
+        self.lengthscale = lengthscale
+
+    def prepare(self, points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        check_lengthscale(self.lengthscale, points.shape[1])
+        return points / (2**0.5 * np.asarray(self.lengthscale, float))
+
+    def value(self, a: np.ndarray, b: np.ndarray) -> float:
+        gains = np.exp(-scipy.spatial.distance.cdist(a, b, "sqeuclidean"))
+        return gains[scipy.optimize.linear_sum_assignment(gains, True)].sum()
+
+    def moves(self, a: np.ndarray, b: np.ndarray) -> Moves | None:
+        squares = scipy.spatial.distance.cdist(a, b, "sqeuclidean")
+        # Relative to the closest pair, so that far-apart sets still have the right gradient.
+        if not np.isfinite(closest := squares.min(initial=np.inf)):
+            return None
+        return Moves(*scipy.optimize.linear_sum_assignment(np.exp(closest - squares), True))
+
+
 def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
     """`optimal_assignment` for sets with clear padding."""
-    widths = jnp.broadcast_to(lengthscales(lengthscale, x.dimension), x.dimension)
-    rows, columns, used = solve_on_host(_solve, x, y, widths, (min(x.capacity, y.capacity), 3)).T
-    gaps = jnp.where(
-        used[:, None] > 0, x.points[rows.astype(int)] - y.points[columns.astype(int)], 0
-    )
+    widths = lengthscales(lengthscale, x.dimension)
+    rows, columns, used, _ = solve_on_host(Assignment, x, y, widths)
+    gaps = jnp.where(used[:, None] > 0, x.points[rows] - y.points[columns], 0)
     value = (used * jnp.exp(-((gaps / widths) ** 2).sum(1) / 2)).sum()
     return poison(value, jnp.isnan(x.weights.sum() + y.weights.sum()))
 
 
-def _solve(x: Cloud, y: Cloud, widths: np.ndarray, matches: np.ndarray) -> None:
-    """Write rows of (point of x, point of y, 1)."""
-    squares = cdist(x.points / widths, y.points / widths, "sqeuclidean")
-    # Relative to the closest pair, so that far-apart sets are still told apart.
-    i, j = linear_sum_assignment(-np.exp((squares.min() - squares) / 2))
-    matches[: len(i), 0], matches[: len(i), 1], matches[: len(i), 2] = x.rows[i], y.rows[j], 1
-
-
-@set_function(WHOLE_POINTS, positive=("lengthscale",))
+@set_function(WHOLE_POINTS, positive=("lengthscale",), shortcut=by_solver(Assignment))
 def optimal_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
     r"""The best one-to-one match of the smaller set into the larger. It calls SciPy on the host.
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import on_cpu
+from jaxsets.numerics import on_cpu, safe_divide
 
 
 def svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
@@ -22,7 +22,30 @@ def svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
 
 def eigenvectors(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
     """The eigenvectors as constant columns, by rising eigenvalue."""
+    if len(matrix) == 2:
+        return _planar_axes(matrix[0, 0], matrix[0, 1], matrix[1, 1])[::-1].T
     return _one_at_a_time(jnp.linalg.eigh, matrix)[1]
+
+
+def right_svd(matrix: Float[Array, "n d"]) -> tuple[Float[Array, "d"], Float[Array, "d d"]]:
+    """The last two parts of `svd`. In the plane, one rotation gives them."""
+    if matrix.shape[1] != 2:
+        return svd(matrix)[1:]
+    matrix = jax.lax.stop_gradient(matrix)
+    unit = jnp.abs(matrix).max()
+    x, y = safe_divide(matrix, unit).T
+    axes = _planar_axes((x * x).sum(), (x * y).sum(), (y * y).sum())
+    wide, thin = (unit * jnp.sqrt(((u * x + v * y) ** 2).sum()) for u, v in axes)
+    return jnp.stack([wide, jnp.minimum(thin, wide)]), axes
+
+
+def _planar_axes(xx: Array, xy: Array, yy: Array) -> Float[Array, "2 2"]:
+    """A symmetric matrix's eigenvectors as constant rows, by falling eigenvalue."""
+    half, xy = jax.lax.stop_gradient(((xx - yy) / 2, xy))
+    larger = jnp.hypot(half, xy) + jnp.abs(half)
+    larger = jnp.where(larger == 0, 1, larger)
+    cos, sin = jnp.where(half < 0, xy, larger), jnp.where(half < 0, larger, xy)
+    return jnp.array([[cos, sin], [-sin, cos]]) / jnp.hypot(cos, sin)
 
 
 def triangle(matrix: Float[Array, "n d"]) -> Float[Array, "d d"]:

@@ -31,13 +31,18 @@ def probability(x: PointSet, weight: Weight | None = None) -> PointSet:
     return PointSet.unchecked(x.points, masses / masses.sum())
 
 
-def lengthscales(lengthscale: ArrayLike, dimension: int) -> Array:
-    """One number, or one for each coordinate."""
-    if jnp.shape(lengthscale) not in ((), (1,), (dimension,)):
+def check_lengthscale(lengthscale: ArrayLike, dimension: int) -> None:
+    """Refuse all but one number, or one for each coordinate."""
+    if getattr(lengthscale, "shape", ()) not in ((), (1,), (dimension,)):
         raise ValueError(
             f"lengthscale has shape {jnp.shape(lengthscale)}, but the points have {dimension} "
             "coordinates. Give one number, or one for each."
         )
+
+
+def lengthscales(lengthscale: ArrayLike, dimension: int) -> Array:
+    """One number, or one for each coordinate."""
+    check_lengthscale(lengthscale, dimension)
     return jnp.squeeze(jnp.asarray(lengthscale))
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.clouds.factors import svd
+from jaxsets.clouds.factors import right_svd
 from jaxsets.clouds.mean_maps import probability
 from jaxsets.numerics import dot, safe_divide, safe_sqrt
 from jaxsets.sets import PointSet
@@ -47,7 +47,7 @@ def principal_axes(spread: Float[Array, "n d"]) -> tuple[Float[Array, "d"], Floa
 
     They come from the points, since forming the covariance would lose half of the digits.
     """
-    _, values, axes = svd(spread)
+    values, axes = right_svd(spread)
     return without_noise(values), axes.T
 
 

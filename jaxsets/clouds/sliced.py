@@ -10,10 +10,11 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxsets.clouds.moments import central_point
 from jaxsets.clouds.quantiles import Quantiles, mean_square, norm, quantiles
-from jaxsets.numerics import dot, known, ladder, poison, safe_sqrt
+from jaxsets.numerics import dot, known, ladder, on_cpu, poison, safe_sqrt
 from jaxsets.parameters import check_positive
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.directions import check_directions, unit_vectors
+from jaxsets.primitives.directions import check_directions, concrete_unit_vectors, unit_vectors
+from jaxsets.primitives.host import unpadded
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.identity import fingerprint, settle
@@ -40,6 +41,8 @@ class Cells(NamedTuple):
 
 def check_order(p: Any = 2, *, finite: bool = False) -> None:
     """Refuse a known order that gives no distance."""
+    if isinstance(p, int) and p >= 1:
+        return
     value = known(p)
     if np.ndim(p) or not (value is None or (value >= 1 and not (finite and value == np.inf))):
         raise ValueError(f"p must be a {'finite ' * finite}number of at least 1, not {p}.")
@@ -137,7 +140,32 @@ def _distance(x: PointSet, y: PointSet, units: Array, weights: Any, p: Any) -> F
     return safe_sqrt(value) if is_quadratic(p) else poison(value, jnp.less(p, 1))
 
 
-@set_function(CLOUD, static=("p",), check=check_order)
+def sliced_in_numpy(
+    x: PointSet, y: PointSet, directions: Any = 50, p: Any = 2, weights: Any = None
+) -> float | None:
+    """`sliced_wasserstein` on a CPU, for concrete clouds whose points weigh the same."""
+    (a, left), (b, right) = unpadded(x), unpadded(y)
+    units = concrete_unit_vectors(directions, x.dimension)
+    uneven = np.count_nonzero(left != left[0]) or np.count_nonzero(right != right[0])
+    if uneven or weights is not None or units is None or not on_cpu():
+        return None
+    n, m, p = len(a), len(b), float(p)
+    first, second = (a.T, b.T) if x.dimension == 1 else (units @ (z - a[0]).T for z in (a, b))
+    # The cells' edges, in units of 1 / (n m).
+    edges = np.concatenate([np.arange(0, n * m, m), np.arange(0, n * m + 1, n)])
+    edges.sort()
+    gaps = np.sort(first).take(edges[:-1] // m, 1) - np.sort(second).take(edges[:-1] // n, 1)
+    unit = 1.0 if p <= 2 else float(np.abs(gaps).max()) or 1.0
+    powers = gaps * gaps if p == 2 else np.abs(gaps / unit) ** p
+    mean = sum((powers @ (edges[1:] - edges[:-1])).tolist()) / (n * m * len(gaps))
+    return mean and unit * mean ** (1 / p)
+
+
+def _line_in_numpy(x: PointSet, y: PointSet, p: Any = 2) -> float | None:
+    return sliced_in_numpy(x, y, 1, p) if x.dimension == 1 else None
+
+
+@set_function(CLOUD, static=("p",), check=check_order, shortcut=_line_in_numpy)
 def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact Wasserstein distance between ``[n, 1]`` clouds, for any sizes and weights.
 
@@ -154,7 +182,7 @@ def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     return _distance(x, y, jnp.ones((1, 1), x.dtype), None, p)
 
 
-@set_function(CLOUD, static=("directions", "p"), check=check_slicing)
+@set_function(CLOUD, static=("directions", "p"), check=check_slicing, shortcut=sliced_in_numpy)
 def sliced_wasserstein(
     x: PointSet,
     y: PointSet,

@@ -1,21 +1,22 @@
 """Exact optimal transport between weighted clouds, by POT's network simplex."""
 
+import functools
 import math
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float
-from scipy.spatial.distance import cdist
 
-from jaxsets.clouds.host import Cloud, solve_on_host
 from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.sliced import check_order, is_quadratic
+from jaxsets.extras import require
 from jaxsets.numerics import poison, safe_divide, safe_power, safe_sqrt
 from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.host import Moves, Solver, by_solver, solve_on_host
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.identity import fingerprint, settle
@@ -30,17 +31,103 @@ OPTIMAL = 1
 SLIVER = 1e-12
 
 
+class CloudSolver(Solver):
+    """What the solvers for clouds share."""
+
+    # They hold a few float64 matrices of this many entries: 10,000 x 10,000 points fit.
+    limit = 2**27
+    advice = "Use sliced_wasserstein or mmd."
+
+
+class Cloud(NamedTuple):
+    """A cloud whose largest mass is 1."""
+
+    points: Float[np.ndarray, "n d"]
+    masses: Float[np.ndarray, "n"]
+    total: float
+
+
+class Transport(CloudSolver):
+    """The cheapest plan when moving a unit of mass costs the p-th power of the distance."""
+
+    def __init__(self, p: Any = 2) -> None:
+        self.p, self.simplex = p, _network_simplex()
+
+    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Cloud:
+        masses = weights / weights.max(initial=0)
+        return Cloud(points, masses, float(masses.sum()))
+
+    def value(self, a: Cloud, b: Cloud) -> float:
+        p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
+        costs = _costs(squares, largest := squares.max() or 1.0, p)
+        if a.total == b.total == len(a.points) == len(b.points) and largest < math.inf:
+            # Between equal masses the plan is a permutation, which SciPy finds five times as fast.
+            mean = costs[scipy.optimize.linear_sum_assignment(costs)].mean()
+        else:
+            *masses, total = _balanced(a, b)
+            _, cost, _, _, status = self.simplex(*masses, costs, MAX_PIVOTS, 1)
+            mean = cost / total if status == OPTIMAL else 0
+        if mean * COST_RANGE >= 1:
+            return math.sqrt(largest) * mean ** (1 / p)
+        if (moves := self.moves(a, b)) is None:
+            return math.nan
+        paid = squares[moves.rows, moves.columns]
+        longest = paid.max()
+        return longest and math.sqrt(longest) * (moves.flows @ _costs(paid, longest, p)) ** (1 / p)
+
+    def moves(self, a: Cloud, b: Cloud) -> Moves | None:
+        """The potentials are in units of the largest cost that is paid."""
+        p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
+        cap = largest = float(squares.max(initial=0)) or 1.0
+        if not (p >= 1 and squares.size and largest < math.inf):
+            return None
+        (left, right, total), reach = _balanced(a, b), COST_RANGE ** (2 / p)
+        for _ in range(MAX_ROUNDS):
+            costs = _costs(squares if cap == largest else np.minimum(squares, cap), cap, p)
+            flows, _, u, v, status = self.simplex(left, right, costs, MAX_PIVOTS, 1)
+            if status != OPTIMAL:
+                break
+            i, j = (flows > np.minimum(SLIVER * left[:, None], SLIVER * right)).nonzero()
+            longest = float(squares[i, j].max())
+            if longest > cap:
+                # The plan took a route whose cost was cut.
+                cap = min(cap * reach, largest)
+            elif 0 < longest * reach**2 < cap:
+                cap = longest * reach
+            else:
+                unit = longest and (cap / longest) ** (p / 2)
+                return Moves(i, j, flows[i, j] / total, ((u - u[0]) * unit, (v - v[0]) * unit))
+        return None
+
+
+@functools.cache
+def _network_simplex() -> Callable[..., Any]:
+    # The checks in ot.emd, which wraps this, take longer than solving for small clouds.
+    return require("ot.lp.emd_wrap", "transport").emd_c
+
+
+def _costs(squares: np.ndarray, unit: float, p: float) -> np.ndarray:
+    return squares / unit if p == 2 else (squares / unit) ** (p / 2)
+
+
+def _balanced(a: Cloud, b: Cloud) -> tuple[np.ndarray, np.ndarray, float]:
+    """Both clouds' masses at one total. Equal ones stay whole numbers of a unit, so none rounds."""
+    total, exponent = math.frexp(a.total * b.total)
+    return (
+        a.masses * math.ldexp(b.total, -exponent),
+        b.masses * math.ldexp(a.total, -exponent),
+        total,
+    )
+
+
 def transport_cost(x: PointSet, y: PointSet, p: Any) -> Float[Array, ""]:
     """The Wasserstein distance, or its square if `is_quadratic`."""
-    solver = partial(_solve, _network_simplex())
-    plan = solve_on_host(solver, x, y, jnp.asarray(p), (x.capacity + y.capacity, 4))
-    rows, columns, flows, potentials = plan.T
-    gaps = x.points[rows.astype(int)] - y.points[columns.astype(int)]
-    squares = (jnp.where(flows[:, None] > 0, gaps, 0) ** 2).sum(1)
+    rows, columns, flows, potentials = solve_on_host(Transport, x, y, p)
+    squares = (jnp.where(flows[:, None] > 0, x.points[rows] - y.points[columns], 0) ** 2).sum(1)
     longest = jax.lax.stop_gradient(squares.max())
-    # The potentials, with those of y from the end, only supply the derivatives in the masses.
-    masses = jnp.concatenate([probability(x).weights, probability(y).weights[::-1]])
-    total = (potentials * (masses - jax.lax.stop_gradient(masses))).sum()
+    # The potentials only supply the derivatives in the masses.
+    masses = jnp.concatenate([probability(x).weights, probability(y).weights])
+    total = (jnp.concatenate(potentials) * (masses - jax.lax.stop_gradient(masses))).sum()
     if is_quadratic(p):
         value = longest * total + (flows * squares).sum()
     else:
@@ -49,53 +136,12 @@ def transport_cost(x: PointSet, y: PointSet, p: Any) -> Float[Array, ""]:
     return poison(value, ~flows.any())
 
 
-def _network_simplex() -> Callable[..., Any]:
-    try:
-        # The checks in ot.emd, which wraps this, take longer than solving for small clouds.
-        from ot.lp.emd_wrap import emd_c
-    except ImportError as error:
-        raise ImportError(
-            "The exact Wasserstein distance between clouds needs POT: "
-            'pip install "jaxsets[transport]".'
-        ) from error
-    return emd_c
-
-
-def _solve(simplex: Any, x: Cloud, y: Cloud, order: np.ndarray, plan: np.ndarray) -> None:
-    """Write rows of (point of x, point of y, flow, potential in units of the largest cost paid)."""
-    if (p := float(order[0])) < 1:
-        return
-    # Equal weights become whole numbers times a power of two, so that no flow is rounded.
-    total, exponent = math.frexp(x.total * y.total)
-    a, b = x.masses * math.ldexp(y.total, -exponent), y.masses * math.ldexp(x.total, -exponent)
-    squares = cdist(x.points, y.points, "sqeuclidean")
-    cap = largest = float(squares.max()) or 1.0
-    reach = COST_RANGE ** (2 / p)
-    for _ in range(MAX_ROUNDS):
-        costs = (squares if cap == largest else np.minimum(squares, cap)) / cap
-        flows, _, u, v, status = simplex(a, b, costs if p == 2 else costs ** (p / 2), MAX_PIVOTS, 1)
-        if status != OPTIMAL:
-            return
-        i, j = (flows > np.minimum(SLIVER * a[:, None], SLIVER * b)).nonzero()
-        longest = float(squares[i, j].max())
-        if longest > cap:
-            # The plan took a route whose cost was cut.
-            cap = min(cap * reach, largest)
-        elif 0 < longest * reach**2 < cap:
-            cap = longest * reach
-        else:
-            break
-    else:
-        return
-    used = plan[: len(i)]
-    used[:, 0], used[:, 1], used[:, 2] = x.rows[i], y.rows[j], flows[i, j] / total
-    if longest > 0:
-        unit = (cap / longest) ** (p / 2)
-        plan[x.rows, 3] = (u - u[0]) * unit
-        plan[-1 - y.rows, 3] = (v - v[0]) * unit
-
-
-@set_function(CLOUD, static=("p",), check=partial(check_order, finite=True))
+@set_function(
+    CLOUD,
+    static=("p",),
+    check=functools.partial(check_order, finite=True),
+    shortcut=by_solver(Transport),
+)
 def wasserstein(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact Wasserstein distance. It calls POT on the host: install ``jaxsets[transport]``.
 

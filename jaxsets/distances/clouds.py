@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds import sliced
 from jaxsets.clouds.gaussian import Gaussian, bures_squared, frobenius_squared, gaussian
-from jaxsets.clouds.transport import transport_cost
+from jaxsets.clouds.transport import Transport, transport_cost
 from jaxsets.pairwise import Distance
 from jaxsets.parameters import Parameter, Tag, positive, static
 from jaxsets.primitives.directions import evenly_spread, is_count, unit_vectors
@@ -95,6 +95,9 @@ class SlicedWasserstein(Distance):
     def cost(self, n: int, m: int) -> int:
         return self._count * (n + m)
 
+    def shortcut(self, x: PointSet, y: PointSet) -> float | None:
+        return sliced.sliced_in_numpy(x, y, self.directions, self.p, self.weights)
+
     def basis(self, batches: Sequence[PointSet], limit: int) -> sliced.Cells | None:
         if self.p != 2:
             return None
@@ -167,7 +170,6 @@ class Wasserstein(Distance):
 
     p: float = static(2)
     domain = CLOUD
-    on_host = True
     alternative = "RBF(SlicedWasserstein()) or RBF(MMD())"
 
     def validate(self) -> None:
@@ -176,6 +178,9 @@ class Wasserstein(Distance):
     @property
     def power(self) -> float:
         return 2 if self.p == 2 else 1
+
+    def solver(self) -> Transport:
+        return Transport(self.p)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return transport_cost(a, b, self.p)

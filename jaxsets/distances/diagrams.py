@@ -12,7 +12,8 @@ from jaxsets.parameters import Parameter, as_leaf, positive, static
 from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
-from jaxsets.persistence.sliced import Slices, sliced_distance, slices
+from jaxsets.persistence.sliced import Slices, sliced_distance, sliced_in_numpy, slices
+from jaxsets.persistence.solvers import Matcher
 from jaxsets.persistence.transport import optimal_matching
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
@@ -27,14 +28,7 @@ class DiagramDistance(Distance):
     alternative = "Laplace(DiagramSlicedWasserstein()) or RBF(Induced(ScaleSpace()))"
 
 
-class ExactMatching(DiagramDistance):
-    """What `DiagramWasserstein` and `Bottleneck` share."""
-
-    domain = ESSENTIAL_DIAGRAM
-    on_host = True
-
-
-class DiagramWasserstein(ExactMatching):
+class DiagramWasserstein(DiagramDistance):
     """`persistence.wasserstein` as a distance.
 
     >>> float(DiagramWasserstein(p=1)([[1, 2], [0, 8]], [[1, 8]]))
@@ -43,15 +37,19 @@ class DiagramWasserstein(ExactMatching):
 
     p: float = static(1)
     ground: float = static(math.inf)
+    domain = ESSENTIAL_DIAGRAM
 
     def validate(self) -> None:
         check_arguments(p=self.p, ground=self.ground)
+
+    def solver(self) -> Matcher:
+        return Matcher(self.p, self.ground)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return optimal_matching(a, b, self.p, self.ground).distance
 
 
-class Bottleneck(ExactMatching):
+class Bottleneck(DiagramDistance):
     """`persistence.bottleneck` as a distance.
 
     >>> float(Bottleneck()([[1, 2], [0, 8]], [[1, 8]]))
@@ -59,9 +57,13 @@ class Bottleneck(ExactMatching):
     """
 
     ground: float = static(math.inf)
+    domain = ESSENTIAL_DIAGRAM
 
     def validate(self) -> None:
         check_arguments(ground=self.ground)
+
+    def solver(self) -> Matcher:
+        return Matcher(math.inf, self.ground)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return optimal_matching(a, b, math.inf, self.ground).distance
@@ -98,7 +100,6 @@ class DiagramSlicedWasserstein(DiagramDistance):
 
     directions: Any = 50
     negative_type = True
-    threaded = False  # XLA spreads the merges over the cores by itself.
 
     def __post_init__(self) -> None:
         if isinstance(self.directions, list | tuple | np.ndarray):
@@ -111,6 +112,9 @@ class DiagramSlicedWasserstein(DiagramDistance):
     def cost(self, n: int, m: int) -> int:
         count = len(self.directions) if hasattr(self.directions, "__len__") else self.directions
         return 4 * (n + m) * count
+
+    def shortcut(self, x: PointSet, y: PointSet) -> float | None:
+        return sliced_in_numpy(x, y, self.directions)
 
     def embed(self, x: PointSet) -> Slices:
         return slices(x, self.directions)

@@ -15,10 +15,19 @@ from jaxsets.limits import check_memory
 from jaxsets.matrix import evaluation, gram
 from jaxsets.matrix.blocks import by_blocks
 from jaxsets.matrix.buckets import Buckets, extents, partition
-from jaxsets.matrix.interface import COPIES, cropped, rounded
+from jaxsets.matrix.interface import COPIES, rounded
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.routes import Route
-from jaxsets.numerics import cast, covariance_root, dot, is_traced, namespace, symmetrized, vanish
+from jaxsets.numerics import (
+    cast,
+    covariance_root,
+    cropped,
+    dot,
+    is_traced,
+    namespace,
+    symmetrized,
+    vanish,
+)
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet, Sets, as_sets

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.clouds.assignment import best_assignment
-from jaxsets.clouds.descriptors import describe, feature_names, feature_spreads
+from jaxsets.clouds.assignment import Assignment, best_assignment
 from jaxsets.clouds.moments import Mean
 from jaxsets.clouds.products import Density, any_singular, check_product, density, product
+from jaxsets.clouds.summary import describe, feature_names, feature_spreads
 from jaxsets.numerics import safe_divide
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Parameter, Tag, check_complete, measured, positive
@@ -117,12 +117,14 @@ class OptimalAssignment(Kernel):
 
     lengthscale: Parameter = positive()
     domain = WHOLE_POINTS
-    on_host = True
     positive_definite = False
     alternative = "MeanMap(), which averages over all pairs of points, or RBF(MMD())"
 
     def choose(self, sets: PointSet) -> Self:
         return self.fill(lengthscale=lambda: typical_distance(sets) / 4)
+
+    def solver(self) -> Assignment:
+        return Assignment(self.lengthscale)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return best_assignment(a, b, self.lengthscale)

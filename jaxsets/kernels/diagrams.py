@@ -1,5 +1,6 @@
 """Kernels on diagrams."""
 
+import warnings
 from typing import Any, Self
 
 import jax.numpy as jnp
@@ -21,12 +22,16 @@ from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
 from jaxsets.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
 from jaxsets.weights.lifetimes import Arctan
 
+# A bar that is shorter than this many steps can fall between a landscape's samples.
+FEWEST_STEPS = 1.5
+
 
 class Landscape(Kernel):
     """`persistence.landscape_product` as a kernel: exact, or sampled at ``resolution`` times.
 
     The samples are the first ``levels`` levels at the midpoints of equal steps from ``start`` to
-    ``stop``. `initialize` chooses those three to hold every landscape that it is shown.
+    ``stop``. `initialize` chooses those three to hold every landscape that it is shown, and warns
+    if the steps are too long for one of them.
 
     >>> bar = [[-3.0, 3.0]]
     >>> float(Landscape()(bar, bar)), round(float(Landscape(10).initialize([bar])(bar, bar)), 2)
@@ -60,7 +65,23 @@ class Landscape(Kernel):
         bars = bars[bars[:, 1] > bars[:, 0]]
         start, stop = (float(bars.min()), float(bars.max())) if len(bars) else (0.0, 1.0)
         deepest = max([1, *map(depth, sets.unpad())])
-        return self.fill(levels=lambda: deepest, start=lambda: start, stop=lambda: stop)
+        chosen = self.fill(levels=lambda: deepest, start=lambda: start, stop=lambda: stop)
+        chosen._warn_if_coarse(sets.unpad())
+        return chosen
+
+    def _warn_if_coarse(self: Any, diagrams: list[np.ndarray]) -> None:
+        step = (self.stop - self.start) / self.resolution
+        # A bar adds the cube of its lifetime to the squared norm.
+        cubes = [(np.diff(bars.astype(float)) / step) ** 3 for bars in diagrams]
+        missed = [i for i, c in enumerate(cubes) if 2 * c[c < FEWEST_STEPS**3].sum() > c.sum()]
+        if missed:
+            warnings.warn(
+                f"Landscape(resolution={self.resolution}) samples every {step:.3g}, which is too "
+                f"coarse for the bars of {len(missed)} diagram(s), the first being {missed[0]}. "
+                "Their values can be wholly wrong. Raise the resolution, or leave it out for the "
+                "exact kernel.",
+                stacklevel=4,
+            )
 
     def cost(self, n: int, m: int) -> int:
         return pair_cost(n, m)
@@ -96,6 +117,7 @@ class WeightedGaussian(Kernel):
     bandwidth: Parameter = positive()
     weight: Any = Arctan()
     domain = DIAGRAM
+    threaded = True
 
     def choose(self, sets: PointSet) -> Self:
         return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)

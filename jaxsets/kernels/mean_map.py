@@ -21,6 +21,7 @@ class MeanEmbedding(Pairwise):
     base: str = static("gaussian")
     weight: Any = None
     domain = CLOUD
+    threaded = True
 
     def validate(self) -> None:
         profile(self.base)

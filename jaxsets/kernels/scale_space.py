@@ -23,6 +23,7 @@ class ScaleSpace(Kernel):
     sigma: Parameter = positive()
     weight: Any = None
     domain = DIAGRAM
+    threaded = True
 
     def choose(self, sets: PointSet) -> Self:
         return self.fill(sigma=lambda: (typical_lifetime(sets) / 2) ** 2 / 8)

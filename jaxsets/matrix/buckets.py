@@ -20,6 +20,8 @@ from jaxsets.sets import PointSet
 WORTHWHILE_PAIRS = (2e7, 1e8)
 WORTHWHILE_POINTS = (2e5, 1e6)
 WORTHWHILE_SHARE = 0.25
+# Up to this many points in a batch, padding costs less than a further shape to compile.
+FEW_POINTS = 2**12
 
 
 class Buckets(Module):
@@ -61,11 +63,12 @@ class Buckets(Module):
 
     def overflow(self, sets: PointSet) -> Bool[Array, "sets"]:
         """The sets with more points than their bucket keeps, as a stale plan would have it."""
-        lost = jnp.zeros(len(sets), bool)
-        for rows, capacity in zip(self.members, self.capacities, strict=True):
-            if capacity < sets.capacity:
-                lost = lost.at[rows].set((sets.weights[rows, capacity:] != 0).any(1))
-        return lost
+        xp = namespace((self, sets))
+        lost = [
+            (xp.asarray(sets.weights)[rows, capacity:] != 0).any(1)
+            for rows, capacity in zip(self.members, self.capacities, strict=True)
+        ]
+        return lost[0] if len(lost) == 1 else xp.concatenate(lost)[self.positions()]
 
 
 def extents(node: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
@@ -76,13 +79,17 @@ def extents(node: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
     live = weights != 0
     last = np.where(live.any(1), sets.capacity - live[:, ::-1].argmax(1), 1)
     distinct, inverse = np.unique(last, return_inverse=True)
-    rounded = np.array([ladder(size, fine=True) for size in distinct], int)
+    rounded = np.array([ladder(size, fine=live.size > FEW_POINTS) for size in distinct], int)
     return (np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded)[inverse]
 
 
-def partition(sizes: Int[np.ndarray, "sets"], cost: Callable[[int, int], int] | None) -> Buckets:
+def partition(
+    sizes: Int[np.ndarray, "sets"],
+    cost: Callable[[int, int], int] | None,
+    fillers_from: int | None = None,
+) -> Buckets:
     """The few buckets that save most of the pairs' ``cost``, or without one most points."""
-    distinct, counts = np.unique(sizes, return_counts=True)
+    distinct, counts = np.unique(sizes[:fillers_from], return_counts=True)
     below = np.cumsum(counts)
     loads = [np.sqrt(cost(int(n), int(n))) if cost else float(n) for n in distinct]
 
@@ -101,5 +108,17 @@ def partition(sizes: Int[np.ndarray, "sets"], cost: Callable[[int, int], int] | 
             best = finer
     capacities = distinct[list(best)]
     labels = np.searchsorted(capacities, sizes)
-    members = tuple(np.flatnonzero(labels == label) for label in range(len(best)))
-    return Buckets(members, tuple(map(int, capacities)))
+    if cost is None and len(best) > 1:
+        labels = _on_ladder(labels)
+    members = tuple(np.flatnonzero(labels == label) for label in np.unique(labels))
+    start = None if fillers_from is None else np.array(fillers_from)
+    return Buckets(members, tuple(map(int, capacities[np.unique(labels)])), start)
+
+
+def _on_ladder(labels: Int[np.ndarray, "sets"]) -> Int[np.ndarray, "sets"]:
+    """Move sets up until the larger buckets' counts are round, since one program holds them all."""
+    order, labels = np.argsort(-labels, kind="stable"), labels.copy()
+    for label in range(labels.max(), 0, -1):
+        rows = order[: ladder(np.count_nonzero(labels >= label))]
+        labels[rows] = np.maximum(labels[rows], label)
+    return labels

@@ -11,9 +11,10 @@ from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.planning import Plan
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import cast, poison, symmetrized
+from jaxsets.numerics import cast, is_traced, poison, symmetrized
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import out_of_range
+from jaxsets.primitives.calls import tile_elements
 from jaxsets.sets import PointSet
 
 
@@ -28,7 +29,7 @@ def embed(
     route: Route, node: Pairwise, sets: PointSet, buckets: Buckets, *, foreign: bool = False
 ) -> Embedded:
     """The work for each set. The node's hyperparameters must have the sets' type."""
-    sets, taint = _admit(node, sets, buckets)
+    sets, taint = _admit(node, sets, buckets.overflow(sets))
     return Embedded(route.embed(node, Batch(sets, buckets), foreign), taint)
 
 
@@ -51,9 +52,16 @@ def evaluate(plan: Plan, node: Pairwise, batches: list[PointSet]) -> Float[Array
     return cross(plan.route, node, sides[0], sides[1] if len(sides) > 1 else None)
 
 
+def is_stepwise(plan: Plan, node: Pairwise, batches: list[PointSet]) -> bool:
+    """Whether to `evaluate` from Python, tile by tile, rather than as one compiled program."""
+    if not plan.route.tiled or is_traced((node, batches, plan)):
+        return False
+    xs, ys = batches[0], batches[-1]
+    return node.on_host or len(xs) * len(ys) * node.cost(xs.capacity, ys.capacity) > tile_elements()
+
+
 @jax.jit
-def _admit(node: Pairwise, sets: PointSet, buckets: Buckets) -> tuple[PointSet, Array]:
-    lost: Bool[Array, "sets"] = buckets.overflow(sets)
+def _admit(node: Pairwise, sets: PointSet, lost: Bool[Array, "sets"]) -> tuple[PointSet, Array]:
     sets, bad = jax.vmap(node.domain.substitute)(sets)
     return sets, poison(jnp.zeros(len(sets), sets.dtype), bad | lost | out_of_range(node))
 

@@ -11,8 +11,8 @@ from jaxsets.limits import check_memory
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, by_blocks
 from jaxsets.matrix.buckets import extents, partition
 from jaxsets.matrix.exact import Grids, exact_grids, feature_count, lifted
-from jaxsets.matrix.interface import checked_batches, cropped, gram, rounded
-from jaxsets.numerics import cast, dot, is_traced, safe_divide, vanish
+from jaxsets.matrix.interface import checked_batches, gram, rounded
+from jaxsets.numerics import cast, cropped, dot, is_traced, safe_divide, vanish
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet, Sets, as_batch

@@ -19,6 +19,8 @@ PRODUCT_TERM = 0.01
 SAMPLE_TERM = 0.03
 # Below this a direct sum is done before a grid is planned.
 NEGLIGIBLE = 2e5
+# A grid that takes less than this may be rounded up coarsely, so that few shapes compile.
+UNNOTICED = 1e6
 # Below this a split saves less than it costs to plan.
 WORTH_SPLITTING = 2e7
 # The features may take as much memory as this many numbers, or as half the result.

@@ -15,13 +15,15 @@ from jaxsets.kernels import from_function
 from jaxsets.limits import check_memory, within_memory
 from jaxsets.matrix import blocks
 from jaxsets.matrix.buckets import Buckets
-from jaxsets.matrix.evaluation import evaluate
+from jaxsets.matrix.evaluation import evaluate, is_stepwise
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.sharded import evaluate_across
-from jaxsets.numerics import is_traced, ladder, namespace, on_cpu
+from jaxsets.numerics import cropped, is_traced, ladder, on_cpu
 from jaxsets.pairwise import Distance, Kernel, Pairwise
+from jaxsets.pairwise.digests import digestible_parts
 from jaxsets.parameters import check_complete
 from jaxsets.primitives.calls import common_type
+from jaxsets.primitives.padding import rounded_count
 from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sets.domains import check_same_space
 from jaxsets.sets.point_set import stored
@@ -111,17 +113,10 @@ def rounded(node: Pairwise, sets: PointSet) -> PointSet:
     sets = sets.resized(ladder(sets.capacity) if node.allows_padding else max(sets.capacity, 1))
     if len(sets) > MAX_ROUNDED_ROWS:
         return sets
-    filler = np.full(ladder(len(sets)) - len(sets), np.argmin(sets.count))
+    cost = np.inf if digestible_parts(node) else node.cost(sets.capacity, sets.capacity)
+    count = rounded_count(len(sets), cost)
+    filler = np.full(count - len(sets), np.argmin(sets.count))
     return jax.tree.map(lambda leaf: np.concatenate([leaf, leaf[filler]]), sets)
-
-
-def cropped(values: Array, shape: tuple[int, ...]) -> Array:
-    """Without the rows that `rounded` added, and on a CPU without compiling."""
-    if values.shape == shape:
-        return values
-    corner = tuple(map(slice, shape))
-    on_host = on_cpu() and not is_traced(values)
-    return jax.device_put(np.asarray(values)[corner]) if on_host else values[corner]
 
 
 _evaluate_at_once = within_memory("The matrix of {1!r}")(jax.jit(evaluate))
@@ -207,11 +202,9 @@ def whole_matrix(
         return evaluate_across(mesh, plan or make_plan(node, batches), node, batches)
     if plan is None:
         batches = batches if is_traced(node) else [rounded(node, sets) for sets in batches]
-        route, buckets = make_plan(node, batches, progress=progress)
-        sides = zip(buckets, shape, strict=False)
-        plan = Plan(route, tuple(side.replace(fillers_from=np.array(n)) for side, n in sides))
-    stepwise = plan.route.tiled and namespace((node, batches, plan)) is np
-    return cropped((evaluate if stepwise else _evaluate_at_once)(plan, node, batches), shape)
+        plan = make_plan(node, batches, progress=progress, fillers_from=shape)
+    run = evaluate if is_stepwise(plan, node, batches) else _evaluate_at_once
+    return cropped(run(plan, node, batches), shape)
 
 
 def _check_plan(buckets: tuple[Buckets, ...], batches: list[PointSet]) -> None:

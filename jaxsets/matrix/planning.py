@@ -13,6 +13,7 @@ from jaxsets.matrix.buckets import Buckets, extents, partition
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Combined, Route, Settled
 from jaxsets.matrix.selected import Selected, channel_capacity, gathered
+from jaxsets.matrix.solved import Solved
 from jaxsets.matrix.tiled import Tiled
 from jaxsets.numerics import cast, is_traced, known
 from jaxsets.pairwise import Derived, Distance, Pairwise
@@ -44,6 +45,7 @@ def make_plan(
     previous: Plan | None = None,
     digests: Sequence[Any] = (),
     progress: bool | None = None,
+    fillers_from: Sequence[int | None] = (None, None),
 ) -> Plan:
     """Plan for one batch against itself, or for two.
 
@@ -54,7 +56,7 @@ def make_plan(
     planner = _Planner(batches, sizes, purpose, stored, progress)
     route = planner.route(node, None if previous is None else previous.route)
     cost = node.cost if route.tiled or purpose == "similar" else None
-    return Plan(route, tuple(partition(size, cost) for size in sizes))
+    return Plan(route, tuple(map(partition, sizes, [cost, cost], fillers_from)))
 
 
 class _Planner(NamedTuple):
@@ -85,7 +87,7 @@ class _Planner(NamedTuple):
 
     def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
         if not isinstance(node, Derived):
-            return Tiled(self.progress)
+            return (Solved if node.solver() else Tiled)(self.progress)
         if not grids:
             return Combined(tuple(self._direct(part, grids=False) for part in node.parts))
         before = getattr(previous, "routes", [None] * len(node.parts))
@@ -106,12 +108,14 @@ class _Planner(NamedTuple):
         costs = gaussians.Costs(self.sizes)
         if costs.direct < gaussians.NEGLIGIBLE or type(node).bumps is Pairwise.bumps:
             return None
+        if self.batches[0].dimension > MAX_DIMENSION:
+            return None
         if (values := known((node, list(self.batches)))) is None:
             bumps = jax.eval_shape(_bumps, node, list(self.batches))
         else:
             with jax.ensure_compile_time_eval():
                 bumps = _bumps(*values)
-        if bumps[0] is None or bumps[0].width.shape[-1] > MAX_DIMENSION:
+        if bumps[0] is None:
             return None
         direct = self._direct(node, grids=False)
         if values is None or (concrete := known(bumps)) is None:
@@ -125,6 +129,7 @@ class _Planner(NamedTuple):
             costs.most_nodes(costs.direct),
             before.shape if isinstance(before, Grid) else (),
             room=FIT_ROOM if self.purpose == "fit" else 1,
+            free=costs.most_nodes(gaussians.UNNOTICED) if self.purpose == "these" else 0,
             open_to_others=self.purpose == "further",
         )
         time = costs.direct if grid is None else costs.per_node * math.prod(grid.shape)

@@ -11,6 +11,7 @@ from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import static
+from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.floating import FloatingGrid
 
 
@@ -29,7 +30,7 @@ class Switched(Route):
         bumps = [jax.vmap(node.bumps)(batch.sets) for batch in (a, b) if batch is not None]
         grid = FloatingGrid.around(bumps, self.shape)
         needed = grid.counts.prod()
-        needed = _for_whole_batch(jnp.where(needed <= self.patches, needed, jnp.inf))
+        needed = for_whole_batch(jnp.where(needed <= self.patches, needed, jnp.inf))
 
         # Unless it is checkpointed, a branch's residuals are stored even when it is not taken.
         @partial(jax.checkpoint, prevent_cse=False)
@@ -53,12 +54,3 @@ class Switched(Route):
 def _follow(route: Route, node: Pairwise, a: Batch, b: Batch | None) -> Array:
     embedded: list[Any] = [None if x is None else route.embed(node, x, False) for x in (a, b)]
     return route.cross(node, *embedded)
-
-
-@jax.custom_batching.custom_vmap
-def _for_whole_batch(needed: Array) -> Array:
-    """Under ``vmap``, the most that any needs: a batched ``cond`` would run both branches."""
-    return needed
-
-
-_for_whole_batch.def_vmap(lambda _size, _batched, needed: (_for_whole_batch(needed.max()), False))

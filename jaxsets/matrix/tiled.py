@@ -114,10 +114,11 @@ class Tiled(Route):
             with jax.enable_x64(wide):  # A thread does not inherit the caller's mode.
                 return jax.tree.map(np.asarray, step(indices))
 
+        if fn is not _tile or len(steps) == 1:
+            return jax.tree.map(lambda *leaves: np.stack(leaves), first, *map(step, steps[1:]))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            rest = (pool.map if node.threaded and fn is _tile else map)(fetch, steps[1:])
-            if len(steps) > 1 and fn is _tile:
-                rest = progress_bar("tiles", self.progress, iterable=rest, total=len(steps) - 1)
+            rest = (pool.map if node.threaded else map)(fetch, steps[1:])
+            rest = progress_bar("tiles", self.progress, iterable=rest, total=len(steps) - 1)
             return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)
 
 
@@ -125,7 +126,11 @@ def _tile_side(node: Pairwise, group: PointSet) -> int:
     """A power of two, so that few shapes are compiled."""
     side = math.sqrt(tile_elements() / max(node.cost(group.capacity, group.capacity), 4))
     # Several strips let the triangle save work, but a tile must be worth its call.
-    strips, least = (HOST_TILES_PER_SIDE, min(max(0.7 * side, 4), 32)) if node.on_host else (4, 16)
+    strips, least = (
+        (HOST_TILES_PER_SIDE, min(max(0.7 * side, 4), 32))
+        if node.on_host
+        else (8, max(16, side / 2))
+    )
     few = max(len(group) / strips, min(2 * len(group) - 1, least))
     return 1 << max(int(min(side, few)).bit_length() - 1, 0)
 

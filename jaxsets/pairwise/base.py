@@ -7,10 +7,12 @@ from typing import Any, Self
 import jax
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import cast, poison
+from jaxsets.numerics import cast, is_traced, poison
 from jaxsets.parameters import Module, check_complete, out_of_range
-from jaxsets.primitives.calls import common_type, gather, on_ladder, over_batches
+from jaxsets.primitives.calls import admitted, common_type, over_batches
 from jaxsets.primitives.grid import Bumps
+from jaxsets.primitives.host import Solver, by_shortcut
+from jaxsets.primitives.padding import padded_call
 from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sets.domains import POINTS, Domain
 
@@ -54,15 +56,23 @@ class Pairwise(Tunable):
         """About how many numbers `compare` works through for n and m points. It sizes the tiles."""
         return n * m
 
+    def solver(self) -> Solver | None:
+        """The solver on the host that `compare` calls. Concrete sets go straight to it."""
+        return None
+
+    def shortcut(self, x: PointSet, y: PointSet) -> float | None:
+        """The finished value for one concrete pair, where NumPy has a quick way to it."""
+        return None if (solver := self.solver()) is None else solver.of_pair(x, y)
+
     @property
     def on_host(self) -> bool:
         """Whether `compare` calls a solver on the host."""
-        return False
+        return type(self).solver is not Pairwise.solver
 
     @property
     def threaded(self) -> bool:
         """Whether tiles may run on several threads. Batched LAPACK calls would deadlock there."""
-        return self.on_host
+        return False
 
     @property
     def allows_padding(self) -> bool:
@@ -115,12 +125,13 @@ class Pairwise(Tunable):
 
     def _apply(self, x: Sets, y: Sets, last_step: str) -> Array:
         check_complete(self)
-        given = gather({"x": x, "y": y}, self.domain.noun)
-        for name, sets in zip("xy", given, strict=True):
-            self.domain.check(sets, name)
-        return _pairs(
-            self, list(map(on_ladder, given)) if self.allows_padding else given, last_step
-        )
+        given = admitted({"x": x, "y": y}, self.domain)
+        power = 2 if last_step == "square" else 1
+        if not is_traced(self) and (value := by_shortcut(self.shortcut, given, power)) is not None:
+            return value
+        if not self.allows_padding:
+            return _pairs(self, given, last_step)
+        return padded_call(lambda given: _pairs(self, given, last_step), given)
 
 
 @partial(jax.jit, static_argnums=2)

@@ -1,93 +1,95 @@
-"""Optimal matchings between different diagrams of finite bars, in float64 NumPy."""
+"""Optimal matchings between diagrams of finite bars, in float64 NumPy."""
 
-from typing import Any, NamedTuple, TypeAlias
+import math
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+import scipy
+
+from jaxsets.primitives.host import NOWHERE
 
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
 Pairs: TypeAlias = tuple[np.ndarray, np.ndarray]
 
-DIAGONAL = -1
 # A total below this share of the dearest move to the diagonal has lost too many digits.
 RESOLVED = 1e-5
 # The sparse solver wins on large problems in which few pairs gain from being matched.
 SPARSE_SIZE, SPARSE_SHARE = 400**2, 0.2
-# Smaller blocks would suit the cache, but threads trade the GIL at each NumPy call.
 BLOCK_ELEMENTS = 2**17
 TINY = np.finfo(float).tiny
 
 
 class Bars(NamedTuple):
-    """Finite bars, longest first, and their distances to the diagonal, which are 0 for padding."""
+    """Finite bars off the diagonal, longest first, and their distances to it."""
 
-    births: np.ndarray
-    deaths: np.ndarray
+    ends: np.ndarray
     heights: np.ndarray
 
-    def at(self, *index: Any) -> "Bars":
-        """The same part of each array."""
-        return Bars(self.births[index], self.deaths[index], self.heights[index])
 
-
-def separations(f: Bars, g: Bars, ground: float) -> np.ndarray:
-    """The distances between the bars of ``f`` and those of ``g``, in the ``ground`` norm."""
-    births = np.abs(f.births[..., None] - g.births[..., None, :])
-    deaths = np.abs(f.deaths[..., None] - g.deaths[..., None, :])
-    if ground == np.inf:
-        return np.maximum(births, deaths, out=births)
-    if ground == 1:
-        return births + deaths
+def lengths(shifts: np.ndarray, ground: float) -> np.ndarray:
+    """The ``ground`` norm over a last axis of two."""
+    shifts = np.abs(shifts)
+    larger = np.maximum(shifts[..., 0], shifts[..., 1])
+    if ground == math.inf:
+        return larger
     # The powers of a ratio cannot overflow.
-    larger = np.maximum(births, deaths)
-    ratio = np.minimum(births, deaths) / np.maximum(larger, TINY)
+    ratio = np.minimum(shifts[..., 0], shifts[..., 1]) / np.maximum(larger, TINY)
     return larger * (1 + ratio**ground) ** (1 / ground)
 
 
-def cheapest(f: Bars, g: Bars, p: float, ground: float) -> np.ndarray:
-    """For a batch of pairs, each bar's partner in the matching with the least sum of p-th powers.
+def separations(f: np.ndarray, g: np.ndarray, ground: float) -> np.ndarray:
+    """The distances between the bars of ``f`` and those of ``g``, in the ``ground`` norm."""
+    if ground in (1, math.inf):
+        return scipy.spatial.distance.cdist(f, g, "cityblock" if ground == 1 else "chebyshev")
+    result, step = np.empty((len(f), len(g))), 1 + BLOCK_ELEMENTS // max(len(g), 1)
+    for start in range(0, len(f), step):
+        shifts = f[start : start + step].T[:, :, None] - g.T[:, None]
+        result[start : start + step] = lengths(shifts.transpose(1, 2, 0), ground)
+    return result
+
+
+def total(moves: np.ndarray, p: float) -> float:
+    """The p-norm of lengths, with no power that overflows."""
+    if p == 1:
+        return float(moves.sum())
+    longest = float(moves.max(initial=0))
+    return longest and longest * float(((moves / longest) ** p).sum()) ** (1 / p)
+
+
+def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Pairs]:
+    """The p-Wasserstein distance, and a matching that attains it.
 
     It is an assignment on what each pair costs beyond sending both bars to the diagonal. A huge
     bar swamps those costs, so its height is capped at a bound on the total, which then tightens.
     """
-    forward, pending = np.empty_like(f.heights, int), np.arange(len(f.heights))
-    cap = np.maximum(f.heights[:, :1], g.heights[:, :1])
-    while len(pending):
-        forward[pending], total = _capped(f.at(pending), g.at(pending), cap, p, ground)
-        cap = cap * (2 * np.abs(total[:, None]) + 1e-14 * forward.shape[1]) ** (1 / p)
-        blurred = (total < RESOLVED) & (cap[:, 0] > TINY)
-        pending, cap = pending[blurred], cap[blurred]
-    return forward
-
-
-def _capped(f: Bars, g: Bars, cap: np.ndarray, p: float, ground: float) -> tuple[np.ndarray, ...]:
-    """The partners, and the total in units of ``cap ** p``."""
-    left, right = ((np.minimum(bars.heights, cap) / cap) ** p for bars in (f, g))
-    excess, step = np.empty((*left.shape, right.shape[1])), 1 + BLOCK_ELEMENTS // right.size
-    for start in range(0, left.shape[1], step):
-        part = slice(None), slice(start, start + step)
-        block = separations(f.at(*part), g, ground)
-        block *= 1 / cap[:, None]
+    heights, n = np.concatenate([f.heights, g.heights]), len(f.heights)
+    if not 0 < n < len(heights):
+        return total(heights, p), (np.zeros(0, int), np.zeros(0, int))
+    cap = max(heights[0], heights[n])
+    while True:
+        excess, alone = separations(f.ends, g.ends, ground), np.minimum(heights, cap) / cap
+        excess /= cap
         if p != 1:
-            block **= p
-        block -= left[part][:, :, None]
-        block -= right[:, None]
-        np.minimum(block, 0, out=excess[part])
-    forward = np.full(left.shape, DIAGONAL)
-    counts = (np.count_nonzero(bars.heights, axis=1).tolist() for bars in (f, g))
-    for k, (n, m) in enumerate(zip(*counts, strict=True)):
-        rows, columns = _assign(excess[k, :n, :m])
-        forward[k][rows] = columns
-    chosen = np.take_along_axis(excess, forward[:, :, None], 2)[:, :, 0] * (forward != DIAGONAL)
-    return np.where(chosen < 0, forward, DIAGONAL), (left + chosen).sum(1) + right.sum(1)
+            excess **= p
+            alone **= p
+        excess -= alone[:n, None]
+        excess -= alone[n:]
+        rows, columns = _assign(np.minimum(excess, 0, out=excess))
+        gaining = excess[rows, columns].nonzero()[0]
+        rows, columns = rows[gaining], columns[gaining]
+        moves = heights.copy()
+        moves[rows] = lengths(f.ends.take(rows, 0) - g.ends.take(columns, 0), ground)
+        moves[n:][columns] = 0
+        distance = total(moves, p)
+        if not TINY < distance < cap * RESOLVED ** (1 / p):
+            return distance, (rows, columns)
+        cap = distance * 2 ** (1 / p)
 
 
 def _assign(excess: np.ndarray) -> Pairs:
     n, m = excess.shape
     if n * m < SPARSE_SIZE or np.count_nonzero(useful := excess < 0) > SPARSE_SHARE * n * m:
-        return linear_sum_assignment(excess)
+        return scipy.optimize.linear_sum_assignment(excess)
     if n > m:
         return _assign(np.ascontiguousarray(excess.T))[::-1]
     entries = np.flatnonzero(useful)
@@ -96,7 +98,8 @@ def _assign(excess: np.ndarray) -> Pairs:
     values = np.insert(excess.ravel()[entries], starts[1:], TINY)
     columns = np.insert(entries % m, starts[1:], m + np.arange(n))
     layout = columns.astype(np.int32), (starts + np.arange(n + 1)).astype(np.int32)
-    rows, columns = min_weight_full_bipartite_matching(csr_array((values, *layout), (n, m + n)))
+    graph = scipy.sparse.csr_array((values, *layout), (n, m + n))
+    rows, columns = scipy.sparse.csgraph.min_weight_full_bipartite_matching(graph)
     return rows[columns < m], columns[columns < m]
 
 
@@ -108,7 +111,7 @@ class _Cover:
         self.lengths = np.empty((len(f.heights), len(g.heights)))
         self.known = 0
         self.taken = np.zeros(len(g.heights))
-        self.owners = np.full(len(g.heights), DIAGONAL)
+        self.owners = np.full(len(g.heights), NOWHERE)
         self.partners: list[int] = []
 
     def extend(self, radius: float) -> tuple[float, int, int] | None:
@@ -117,8 +120,8 @@ class _Cover:
         if bar == self.known:
             self.known += 32
             rows = slice(bar, self.known)
-            self.lengths[rows] = separations(self.f.at(rows), self.g, self.ground)
-        self.partners.append(DIAGONAL)
+            self.lengths[rows] = separations(self.f.ends[rows], self.g.ends, self.ground)
+        self.partners.append(NOWHERE)
         # The longest free partner in reach is the one that shorter bars will miss least.
         free = self.lengths[bar] + self.taken <= radius
         if free[column := int(free.argmax())]:
@@ -139,13 +142,13 @@ class _Cover:
                 radius = reach[column]
                 # No bar placed before this one lies nearer to the diagonal.
                 if radius >= self.f.heights[bar]:
-                    return self.f.heights[bar], bar, DIAGONAL
+                    return self.f.heights[bar], bar, NOWHERE
                 growth = radius, int(parents[column]), column
             front = (reach <= radius).nonzero()[0]
             rows = self.owners[front]
-            if rows[first := rows.argmin()] == DIAGONAL:
+            if rows[first := rows.argmin()] == NOWHERE:
                 column = int(front[first])
-                while column != DIAGONAL:
+                while column != NOWHERE:
                     row = int(parents[column])
                     column, new = self.partners[row], column
                     self._join(row, new)
@@ -163,11 +166,17 @@ def longest_move(f: Bars, g: Bars, ground: float) -> tuple[float, int, int]:
     A radius suffices if the bars of each diagram that lie farther than it from the diagonal have
     partners within it; the two sides can be settled separately (Mendelsohn and Dulmage).
     """
+    if not len(f.heights):
+        return (g.heights[0], NOWHERE, 0) if len(g.heights) else (0.0, NOWHERE, NOWHERE)
+    if not len(g.heights):
+        return f.heights[0], 0, NOWHERE
     covers = _Cover(f, g, ground), _Cover(g, f, ground)
     heights = np.concatenate([f.heights, g.heights])
     order = np.argsort(-heights, kind="stable")
-    longest = (-1.0, DIAGONAL, DIAGONAL)
-    for height, second in zip(heights[order], (order >= len(f.heights)).tolist(), strict=True):
+    longest = (-1.0, NOWHERE, NOWHERE)
+    for height, second in zip(
+        heights[order].tolist(), (order >= len(f.heights)).tolist(), strict=True
+    ):
         if height <= longest[0]:
             break
         if growth := covers[second].extend(longest[0]):
@@ -179,7 +188,7 @@ def narrowest(f: Bars, g: Bars, ground: float) -> Pairs:
     """A matching whose longest move is as short as can be."""
     radius = longest_move(f, g, ground)[0]
     needy = (f.heights > radius).astype(float)[:, None] + (g.heights > radius)
-    served = np.where(separations(f, g, ground) <= radius, -needy, 0)
-    rows, columns = linear_sum_assignment(served)
+    served = np.where(separations(f.ends, g.ends, ground) <= radius, -needy, 0)
+    rows, columns = scipy.optimize.linear_sum_assignment(served)
     useful = served[rows, columns] < 0
     return rows[useful], columns[useful]

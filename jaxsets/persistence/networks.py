@@ -1,52 +1,77 @@
-"""Sorting networks along the first axis. On a CPU they beat XLA's sort several times over."""
+"""Sorting networks along the first axis. On a CPU they beat XLA's sort several times over.
+
+The keys are an array, or a tuple of arrays in which each breaks the ties of those before it.
+"""
+
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
+
+Keys = TypeVar("Keys")
 
 # More parts mean fewer passes over memory, but XLA repeats the work that the outputs share.
 PARTS_PER_PASS = 4
 ODD_FACTORS = (1, 3, 5, 7)
 
 
-def sort_columns(values: Float[Array, "n k"]) -> Float[Array, "n k"]:
+def sort_columns(keys: Keys) -> Keys:
     """Each column in rising order, by Batcher's bitonic sort as one small loop."""
-    rows = np.arange(len(values))
-    levels = range((len(values) - 1).bit_length())
+    rows = np.arange(len(jax.tree.leaves(keys)[0]))
+    levels = range((len(rows) - 1).bit_length())
     flips = [1 << j if j < k else (2 << k) - 1 for k in levels for j in range(k, -1, -1)]
 
-    def exchange(values: Array, flip: Array) -> tuple[Array, None]:
+    def exchange(keys: Keys, flip: Array) -> tuple[Keys, None]:
         # A partner past the end stands for infinity, which would stay where it is.
         partners = jnp.where(rows ^ flip < len(rows), rows ^ flip, rows)
-        others = values.at[partners].get(unique_indices=True, mode="promise_in_bounds")
-        swap = jnp.where((rows < partners)[:, None], others < values, others > values)
-        return jnp.where(swap, others, values), None
+        others = jax.tree.map(
+            lambda a: a.at[partners].get(unique_indices=True, mode="promise_in_bounds"), keys
+        )
+        swap = jnp.where((rows < partners)[:, None], _less(others, keys), _less(keys, others))
+        return _choose(swap, others, keys), None
 
-    return jax.lax.scan(exchange, values, jnp.array(flips, jnp.int32))[0]
+    return jax.lax.scan(exchange, keys, jnp.array(flips, jnp.int32))[0]
 
 
-def merge_columns(rising: Float[Array, "n k"], falling: Float[Array, "m k"]) -> Float[Array, "_ k"]:
+def merge_columns(rising: Keys, falling: Keys) -> Keys:
     """The ranks of each column's union, padded with inf, in an order that only n + m decides."""
-    count, columns = len(rising) + len(falling), rising.shape[1]
+    structure = jax.tree.structure(rising)
+    ups, downs = jax.tree.leaves(rising), jax.tree.leaves(falling)
+    count, columns = len(ups[0]) + len(downs[0]), ups[0].shape[1]
     size = min(odd << (-(-count // odd) - 1).bit_length() for odd in ODD_FACTORS)
-    peak = jnp.full((size - count, columns), jnp.inf, rising.dtype)
+    peak = jnp.full((size - count, columns), jnp.inf, ups[0].dtype)
     # Each row is a bitonic run. A pass cuts it into runs that do not overlap in value.
-    runs = jnp.concatenate([rising, peak, falling]).reshape(1, -1)
+    runs = [jnp.concatenate([a, peak, b]).reshape(1, -1) for a, b in zip(ups, downs, strict=True)]
     while size > 1:
         parts = np.gcd(size, PARTS_PER_PASS) if size % 2 == 0 else size
-        runs = jax.lax.optimization_barrier(jnp.concatenate(_order(jnp.split(runs, parts, 1))))
+        ranked = _order(list(zip(*(jnp.split(run, parts, 1) for run in runs), strict=True)))
+        runs = [jnp.concatenate(pieces) for pieces in zip(*ranked, strict=True)]
+        runs = jax.lax.optimization_barrier(runs)
         size //= parts
-    return runs
+    return jax.tree.unflatten(structure, runs)
 
 
-def ordered(a: Array, b: Array) -> tuple[Array, Array]:
+def ordered(a: Keys, b: Keys) -> tuple[Keys, Keys]:
     """The smaller and the larger. Unlike with min and max, a tie's gradient is not shared out."""
-    rising = a < b
-    return jnp.where(rising, a, b), jnp.where(rising, b, a)
+    rising = _less(a, b)
+    return _choose(rising, a, b), _choose(rising, b, a)
 
 
-def _order(parts: list[Array]) -> list[Array]:
+def _less(a: Any, b: Any) -> Array:
+    *leading, (x, y) = zip(jax.tree.leaves(a), jax.tree.leaves(b), strict=True)
+    less = x < y
+    for x, y in reversed(leading):
+        less = (x < y) | ((x == y) & less)
+    return less
+
+
+def _choose(condition: Array, a: Keys, b: Keys) -> Keys:
+    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), a, b)
+
+
+def _order(parts: list[Keys]) -> list[Keys]:
     """Sort a short bitonic sequence of arrays, entry by entry."""
     half = len(parts) // 2
     if len(parts) % 2 == 0:

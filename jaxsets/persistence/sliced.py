@@ -1,27 +1,44 @@
 """The sliced Wasserstein distance between diagrams (Carriere, Cuturi and Oudot)."""
 
+import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import poison
+from jaxsets.numerics import on_cpu, poison
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import merge_columns, sort_columns
+from jaxsets.persistence.norms import norm
+from jaxsets.primitives import doubled
+from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.directions import unit_vectors
+from jaxsets.primitives.directions import concrete_unit_vectors, unit_vectors
+from jaxsets.primitives.doubled import Doubled
+from jaxsets.primitives.host import unpadded
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
+from jaxsets.sets.identity import fingerprint
+
+# Below this share of the bars' extent, rounding their projections would show in the distance.
+RESOLVED = {4: 5e-3, 8: 1e-6}
+TO_FOOT = np.full((2, 2), 0.5)
 
 
 class Slices(NamedTuple):
-    """A diagram's sorted projections, measured from a point on the diagonal. Padding is inf."""
+    """A diagram's sorted projections, ``[n, directions]`` with twice the digits. Padding is inf."""
 
-    origin: Float[Array, ""]
-    bars: Float[Array, "n directions"]  #: rising
-    feet: Float[Array, "n"]  #: the bars' midpoints, falling
+    bars: Doubled  #: rising
+    feet: Doubled  #: falling
     gains: Float[Array, "directions"]  #: the projections of (1, 1)
+    origin: Float[Array, ""]  #: the birth of the shortest bar
+    extent: Float[Array, ""]  #: the norm of all births and deaths, measured from there
+    size: Float[Array, ""]
+    identity: Array
 
 
 def slices(f: PointSet, directions: Any) -> Slices:
@@ -31,31 +48,64 @@ def slices(f: PointSet, directions: Any) -> Slices:
     lines = jnp.where(directions.sum(1, keepdims=True) < 0, -directions, directions)
     births, deaths = f.points.T
     live = deaths > births
-    # The shortest bars are the ones whose digits a distant origin would take.
-    origin = jax.lax.stop_gradient(births[jnp.where(live, deaths - births, jnp.inf).argmin()])
+    # The last column holds the midpoints.
     along, across = jnp.append(lines.sum(1), 1), jnp.append(lines[:, 1], 0.5)
-    projections = (births - origin)[:, None] * along + (deaths - births)[:, None] * across
-    ranked = sort_columns(jnp.where(live[:, None], projections, jnp.inf))
+    start, end = Doubled.of(births[:, None]), Doubled.of(deaths[:, None])
+    spans = doubled.add(end, Doubled.of(-start.high))
+    projections = doubled.add(doubled.scale(start, along), doubled.scale(spans, across))
+    ranked = sort_columns(_padded(projections, live[:, None]))
+    midpoints = jax.tree.map(lambda a: a[::-1, -1:], ranked)
+    present = midpoints.high < jnp.inf
+    feet = doubled.scale(jax.tree.map(lambda a: jnp.where(present, a, 0), midpoints), along[:-1])
+
+    origin = births[jnp.where(live, deaths - births, jnp.inf).argmin()]
+    extent = norm(jnp.where(live[:, None], jnp.abs(f.points - origin), 0).ravel(), 2)
     bad = jnp.isnan(f.weights[0]) | ~jnp.isfinite(lines).all()
-    return Slices(poison(origin, bad), ranked[:, :-1], ranked[::-1, -1], along[:-1])
+    place = along[:-1], poison(origin, bad), extent, live.sum().astype(f.dtype)
+    bars = jax.tree.map(lambda a: a[:, :-1], ranked)
+    return Slices(bars, _padded(feet, present), *jax.lax.stop_gradient(place), fingerprint(f))
+
+
+def _padded(values: Doubled, live: Array) -> Doubled:
+    return Doubled(jnp.where(live, values.high, jnp.inf), jnp.where(live, values.low, 0))
 
 
 def sliced_distance(a: Slices, b: Slices) -> Float[Array, ""]:
     """The work for one pair: two merges for each direction, and no sort."""
-    empty = (a.feet[-1] == jnp.inf) | (b.feet[-1] == jnp.inf)
-    shift = jnp.where(empty, 0, b.origin - a.origin)
-
-    def on_lines(feet: Array) -> Array:
-        live = feet[:, None] < jnp.inf
-        return jnp.where(live, jnp.where(live, feet[:, None], 0) * a.gains, jnp.inf)
-
-    first = merge_columns(a.bars, on_lines(b.feet + shift))
-    second = merge_columns(b.bars + shift * a.gains, on_lines(a.feet))
-    gaps = jnp.where((first < jnp.inf) & (first != second), first - second, 0)
-    return poison(jnp.abs(gaps).sum(0).mean(), jnp.isnan(a.origin + b.origin))
+    origin = jnp.where(a.size > 0, a.origin, b.origin)
+    sides = a.bars, b.feet, b.bars, a.feet
+    rough = _mean_gap(*([(x.high - origin * a.gains) + x.low] for x in sides))
+    # Where long bars nearly cancel, or the diagrams nearly agree, merge again with all the digits.
+    extent = a.extent + b.extent + jnp.sqrt(b.size) * jnp.abs(b.origin - origin)
+    blurred = rough < RESOLVED[rough.dtype.itemsize] * extent
+    blurred = for_whole_batch(blurred & (a.identity != b.identity).any())
+    value = jax.lax.cond(blurred, partial(jax.checkpoint(_mean_gap), *sides), lambda: rough)
+    return poison(value, jnp.isnan(a.origin + b.origin))
 
 
-@set_function(WHOLE_DIAGRAM, static=("directions",), check=check_arguments)
+def _mean_gap(*sides: Sequence[Array]) -> Float[Array, ""]:
+    """Between the union of the first two and that of the others. Each is a sum of arrays."""
+    first, second = merge_columns(*sides[:2]), merge_columns(*sides[2:])
+    gaps = sum((x - y for x, y in zip(first[1:], second[1:], strict=True)), first[0] - second[0])
+    return jnp.abs(jnp.where((first[0] < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
+
+
+def sliced_in_numpy(f: PointSet, g: PointSet, directions: Any = 50) -> float | None:
+    """`sliced_wasserstein` for concrete diagrams on a CPU, unless float64 has too few digits."""
+    if (lines := concrete_unit_vectors(directions, 2)) is None or not on_cpu():
+        return None
+    a, b = unpadded(f)[0], unpadded(g)[0]
+    points = np.concatenate([a, b @ TO_FOOT, b, a @ TO_FOOT])
+    ranked = (lines @ points.T).reshape(len(lines), 2, len(a) + len(b))
+    ranked.sort()
+    value = float(np.abs(ranked[:, 0] - ranked[:, 1]).sum()) / len(lines)
+    resolved = value > RESOLVED[8] * math.sqrt(np.vdot(points, points))
+    return value if resolved else 0.0 if np.array_equal(a, b) else None
+
+
+@set_function(
+    WHOLE_DIAGRAM, static=("directions",), check=check_arguments, shortcut=sliced_in_numpy
+)
 def sliced_wasserstein(
     f: PointSet, g: PointSet, directions: int | Float[ArrayLike, "M 2"] = 50
 ) -> Float[Array, ""]:

@@ -1,6 +1,7 @@
 """Exact Wasserstein and bottleneck distances. The host finds the matching, and JAX its cost."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,10 +11,10 @@ from jaxtyping import Array, Float, Int
 
 from jaxsets.numerics import is_traced, on_cpu, poison
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.assignment import DIAGONAL
-from jaxsets.persistence.host import partners
 from jaxsets.persistence.norms import norm
+from jaxsets.persistence.solvers import Matcher
 from jaxsets.primitives.calls import set_function
+from jaxsets.primitives.host import NOWHERE, by_solver, solve_on_host
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM
 
@@ -34,25 +35,33 @@ def height(f: PointSet, ground: float) -> Float[Array, "n"]:
 def optimal_matching(
     f: PointSet, g: PointSet, p: float, ground: float, *, complete: bool = False
 ) -> Matching:
-    """`matching` for diagrams that are checked already. See `partners` for ``complete``."""
+    """`matching` for diagrams that are checked already. See `Matcher` for ``complete``."""
     p, ground = float(p), float(ground)
-    forward, backward = partners(f, g, p, ground, complete=complete)
-    endless = [x.points[:, 1] == jnp.inf for x in (f, g)]
+    rows, columns, *_ = solve_on_host(partial(Matcher, p, ground, complete=complete), f, g)
+    even = (f.points[:, 1] == jnp.inf).sum() == (g.points[:, 1] == jnp.inf).sum()
     # Essential bars meet only each other, so any common death will do.
     f, g = (x.with_points(jnp.where(x.points == jnp.inf, 0, x.points)) for x in (f, g))
-    shifts = jnp.abs(f.points - g.points[jnp.maximum(forward, 0)]).T
-    lengths = [
-        jnp.where(forward >= 0, norm(shifts, ground), 0),
-        jnp.where((forward == DIAGONAL) & ~endless[0], height(f, ground), 0),
-        jnp.where((backward == DIAGONAL) & ~endless[1], height(g, ground), 0),
-    ]
-    moves = jnp.concatenate(lengths)
-    distance = norm(jnp.where(moves > 0, moves, 0), p)
-    distance = jnp.where(endless[0].sum() == endless[1].sum(), distance, jnp.inf)
-    return Matching(poison(distance, jnp.isnan(f.weights[0] + g.weights[0])), forward, backward)
+    start, end = f.with_points(f.points[rows]), g.with_points(g.points[columns])
+    leaves, arrives = rows != NOWHERE, columns != NOWHERE
+    shifts = jnp.where((leaves & arrives)[:, None], start.points - end.points, 0)
+    moves = (
+        norm(jnp.abs(shifts).T, ground)
+        + jnp.where(leaves & ~arrives, height(start, ground), 0)
+        + jnp.where(arrives & ~leaves, height(end, ground), 0)
+    )
+    distance = jnp.where(even, norm(jnp.where(moves > 0, moves, 0), p), jnp.inf)
+    distance = poison(distance, jnp.isnan(f.weights[0] + g.weights[0]))
+    return Matching(distance, _partners(f, rows, columns), _partners(g, columns, rows))
 
 
-@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments)
+def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
+    # Moves from NOWHERE land in the spare last place.
+    return jnp.full(f.capacity + 1, NOWHERE, jnp.int32).at[own].set(others)[:-1]
+
+
+@set_function(
+    ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments, shortcut=by_solver(Matcher)
+)
 def wasserstein(
     f: PointSet, g: PointSet, p: float = 1, ground: float = math.inf
 ) -> Float[Array, ""]:
@@ -68,7 +77,12 @@ def wasserstein(
     return optimal_matching(f, g, p, ground).distance
 
 
-@set_function(ESSENTIAL_DIAGRAM, static=("ground",), check=check_arguments)
+@set_function(
+    ESSENTIAL_DIAGRAM,
+    static=("ground",),
+    check=check_arguments,
+    shortcut=by_solver(partial(Matcher, math.inf)),
+)
 def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Array, ""]:
     r"""The exact bottleneck distance, which is `wasserstein` at infinite p. It calls the host.
 

@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 import numpy as np
+import scipy
 from jaxtyping import ArrayLike
-from scipy.spatial import KDTree
 
 from jaxsets.gp import q2
 from jaxsets.plot import layouts
@@ -84,7 +84,9 @@ def surrogate(
     check_index("objective", objective, mean.shape[1])
     values = (mean if show == "mean" else np.sqrt(variance))[:, objective]
     others = np.concatenate([np.delete(points, point, 0), site.fixed])
-    free = site.feasible(places[:, None]) & (KDTree(others).query(places)[0] >= site.min_spacing)
+    free = site.feasible(places[:, None]) & (
+        scipy.spatial.KDTree(others).query(places)[0] >= site.min_spacing
+    )
 
     ax = axes(ax)
     if site.dimension == 1:

@@ -10,10 +10,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsets.numerics import cast, floating_type, is_traced, ladder, on_cpu, poison
+from jaxsets.numerics import (
+    cast,
+    floating_type,
+    is_traced,
+    on_cpu,
+    poison,
+)
 from jaxsets.parameters import Module, as_leaf, check_complete, check_positive, is_static
-from jaxsets.sets import PointSet, Sets, as_sets
+from jaxsets.primitives.host import by_shortcut
+from jaxsets.primitives.padding import by_size, padded_call
+from jaxsets.sets import PointSet, as_sets
 from jaxsets.sets.domains import Domain, check_same_space
+from jaxsets.sets.plain import plainly_valid
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,17 +35,24 @@ def set_function(
     positive: tuple[str, ...] = (),
     static: tuple[str, ...] = (),
     check: Callable[..., None] | None = None,
+    shortcut: Callable[..., float | None] | None = None,
 ) -> Callable[[Callable[P, R]], Callable[..., R]]:
     """Give a formula its checks, its compilation and its batching.
 
     The first ``sets`` arguments reach it admitted to the domain, one at a time and in one
     floating type. Numbers reach it as arrays of that type, unless ``static`` names them.
     ``check`` gets the other arguments that the caller gave, by name, before anything is traced.
+    ``shortcut`` gets all the arguments first, as in `by_shortcut`.
     """
 
     def decorate(formula: Callable[P, R]) -> Callable[..., R]:
         signature = inspect.signature(formula)
-        names = list(signature.parameters)[:sets]
+        order = list(signature.parameters)
+        names = order[:sets]
+
+        @functools.cache
+        def check_binding(count: int, *keywords: str) -> None:
+            signature.bind(*range(count), **dict.fromkeys(keywords))
 
         @functools.partial(jax.jit, static_argnums=2)
         def run(given: list[PointSet], numbers: dict[str, Any], options: Any) -> R:
@@ -51,10 +67,12 @@ def set_function(
 
         @functools.wraps(formula)
         def call(*args: Any, **kwargs: Any) -> R:
-            arguments = signature.bind(*args, **kwargs).arguments
-            given = gather({name: arguments.pop(name) for name in names}, domain.noun)
-            for name, x in zip(names, given, strict=True):
-                domain.check(x, name)
+            check_binding(len(args), *kwargs)
+            arguments = dict(zip(order, args, strict=False), **kwargs)
+            named: dict[str, Any] = {name: arguments.pop(name) for name in names}
+            if sets == 1 and (result := by_size(call, named, arguments)) is not None:
+                return result
+            given = admitted(named, domain)
             if check is not None:
                 check(**arguments)
             numbers, options = {}, []
@@ -68,7 +86,11 @@ def set_function(
                     options.append((name, value))
                 else:
                     numbers[name] = as_leaf(name, value)
-            return run([on_ladder(x) for x in given], numbers, tuple(options))
+            if shortcut and not is_traced(numbers):
+                value = by_shortcut(functools.partial(shortcut, **numbers, **dict(options)), given)
+                if value is not None:
+                    return value
+            return padded_call(lambda given: run(given, numbers, tuple(options)), given)
 
         vars(call)["domain"] = domain
         return call
@@ -76,22 +98,23 @@ def set_function(
     return decorate
 
 
-def gather(arguments: dict[str, Sets], noun: str) -> list[PointSet]:
-    """The arguments as sets that lie in one space."""
-    given = [as_sets(value, noun) for value in arguments.values()]
+def admitted(arguments: dict[str, Any], domain: Domain) -> list[PointSet]:
+    """The arguments as sets that lie in the domain, and in one space."""
+    given, unchecked = [], {}
+    for name, value in arguments.items():
+        if (x := plainly_valid(value, domain)) is None:
+            x = unchecked[name] = as_sets(value, domain.noun)
+        given.append(x)
     for other in given[1:]:
         check_same_space(given[0], other)
+    for name, x in unchecked.items():
+        domain.check(x, name)
     return given
 
 
 def common_type(given: list[PointSet]) -> np.dtype:
     """The floating type in which these sets are compared."""
-    return floating_type(*(x.dtype for x in given))
-
-
-def on_ladder(x: PointSet) -> PointSet:
-    """Pad a concrete set to a standard size, so that a loop over ragged sets rarely compiles."""
-    return x.resized(max(x.capacity, 1) if is_traced(x) else ladder(x.capacity))
+    return floating_type(*[x.dtype for x in given])
 
 
 def over_batches(fn: Callable[..., R], given: list[PointSet]) -> R:

@@ -45,6 +45,14 @@ def unit_vectors(directions: Any, dimension: int, dtype: DTypeLike) -> Float[Arr
     return directions / jnp.linalg.norm(directions, axis=1, keepdims=True)
 
 
+def concrete_unit_vectors(directions: Any, dimension: int) -> Float[np.ndarray, "M d"] | None:
+    """`unit_vectors` in float64 NumPy, or None where that would refuse them."""
+    if is_count(directions):
+        return evenly_spread(int(directions), dimension)
+    rows = np.asarray(directions, float)
+    return rows / np.linalg.norm(rows, axis=1)[:, None] if rows.shape[1] == dimension else None
+
+
 @lru_cache(maxsize=32)
 def evenly_spread(count: int, dimension: int) -> Float[np.ndarray, "M d"]:
     """A fixed set of directions: one on a line, and the angles -pi/2 + i pi / M in the plane.

@@ -118,12 +118,13 @@ def fitted_grid(
     shape: Sequence[int] = (),
     *,
     room: float = 1,
+    free: float = 0,
     open_to_others: bool = False,
 ) -> Grid | None:
     """A grid around known bumps that skips empty stretches; None if it needs over ``limit`` nodes.
 
     It has the given ``shape`` if that is enough, so that nothing compiles again, and else
-    ``room`` times the nodes that each axis needs.
+    ``room`` times the nodes that each axis needs. Up to ``free`` nodes, it rounds to powers of 2.
     """
     centres = live_centres(batches)
     if not centres.size:
@@ -144,6 +145,8 @@ def fitted_grid(
         return None
     if not shape or any(np.greater(needed, shape)):
         shape = [ladder(room * count, fine=room == 1) for count in needed]
+        if math.prod(coarse := [1 << (size - 1).bit_length() for size in shape]) <= free:
+            shape = coarse
     nodes = []
     for (origins, starts, counts), size, step in zip(axes, shape, steps, strict=True):
         counts = counts.astype(int)

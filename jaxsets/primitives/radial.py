@@ -1,17 +1,19 @@
 """Sums of a radial kernel over all pairs of points, with a fast gradient in many dimensions."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Float
 
-from jaxsets.numerics import dot
+from jaxsets.numerics import dot, safe_divide, vanish
+from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.derivatives import forward_in_scalars, sparse_jvp
 from jaxsets.primitives.profiles import profile
 from jaxsets.primitives.sums import (
+    UNROLLED_DIMENSIONS,
     in_blocks,
     pair_sum,
     squared_distance,
@@ -21,6 +23,11 @@ from jaxsets.sets import PointSet
 
 # Up to here, the points' gradient is faster by direct sums than by matrix products.
 FEW_DIMENSIONS = 3
+# An expanded square is off by a few rounding steps of the sets' squared reach in lengthscales.
+# These profiles, and this reach for each size of float, keep that within the stated accuracy.
+GENTLE_PROFILES = "gaussian", "matern52", "inverse_multiquadric"
+MAX_REACH = {4: 16, 8: 2**15}
+ROWS_PER_PRODUCT = 8
 
 
 def radial_sum(
@@ -32,9 +39,56 @@ def radial_sum(
     """
     if x.dimension <= FEW_DIMENSIONS:
         return _direct(base, x.points, y.points, x.weights, y.weights, rates, lowered)
-    return in_blocks(
-        lambda b: _wide(base, b.points, y.points, b.weights, y.weights, rates, lowered), x
-    )
+
+    def subtracted(x: PointSet) -> Array:
+        return _wide(base, x.points, y.points, x.weights, y.weights, rates, lowered)
+
+    def by_products(x: PointSet) -> Array:
+        a, b = _centred(x, rates), _centred(y, rates)
+        reach = jax.lax.stop_gradient(jnp.maximum(a.squares.max(), b.squares.max()))
+        rough = for_whole_batch(reach > MAX_REACH[x.dtype.itemsize])
+        expanded = partial(_expanded, base, a, b, rates, lowered)
+        return jax.lax.cond(rough, partial(jax.checkpoint(subtracted), x), expanded)
+
+    many = x.dimension > UNROLLED_DIMENSIONS and base in GENTLE_PROFILES
+    return in_blocks(by_products if many else subtracted, x)
+
+
+class _Centred(NamedTuple):
+    """A set as offsets from its centre, in lengthscales, with their squared norms."""
+
+    centre: Float[Array, "d"]
+    offsets: PointSet
+    squares: Float[Array, "n"]
+
+
+def _centred(x: PointSet, rates: Array) -> _Centred:
+    centre = jax.lax.stop_gradient(safe_divide(dot(x.weights, x.points), x.weights.sum()))
+    offsets = jnp.where(x.mask[:, None], x.points - centre, 0) * jnp.sqrt(rates)
+    return _Centred(centre, x.with_points(offsets), (offsets**2).sum(1))
+
+
+def _expanded(base: str, a: _Centred, b: _Centred, rates: Array, lowered: Any) -> Array:
+    """By matrix products. Each set has its own centre, so only its own reach costs digits."""
+    shift = (a.centre - b.centre) * jnp.sqrt(rates)
+    left = a.squares + 2 * dot(a.offsets.points, shift) + (shift**2).sum()
+    right = b.squares - 2 * dot(b.offsets.points, shift)
+
+    def step(sums: Array, rows: Any) -> tuple[Array, None]:
+        points, weights, own = rows
+        products = dot(points, b.offsets.points.T)
+        for i in range(ROWS_PER_PRODUCT):
+            t = (own[i] + right) - 2 * products[i]
+            sums += weights[i] * _curve(base, vanish(t, t < 0), lowered)
+        return sums, None
+
+    def blocks(rows: Array) -> Array:
+        spare = jnp.zeros((-len(rows) % ROWS_PER_PRODUCT, *rows.shape[1:]), rows.dtype)
+        return jnp.concatenate([rows, spare]).reshape(-1, ROWS_PER_PRODUCT, *rows.shape[1:])
+
+    rows = tuple(map(blocks, (a.offsets.points, a.offsets.weights, left)))
+    sums = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), jnp.zeros_like(right), rows)[0]
+    return (sums * b.offsets.weights).sum()
 
 
 def _curve(base: str, t: Array, lowered: Array | None) -> Array:

@@ -105,14 +105,22 @@ class PointSet:
         """More padding, or less. The rows that are cut must be padding."""
         if capacity == self.capacity:
             return self
-        xp, kept = namespace(self), min(capacity, self.capacity)
-        points, weights = xp.asarray(self.points), xp.asarray(self.weights)
-        extra = (*self.batch_shape, capacity - kept)
-        blank = xp.zeros((*extra, self.dimension), self.dtype)
-        return self.unchecked(
-            xp.concatenate([points[..., :kept, :], blank], -2),
-            xp.concatenate([weights[..., :kept], xp.zeros(extra, weights.dtype)], -1),
-        )
+        points, weights = self._points, self._weights
+        *batch, old, dimension = points.shape
+        kept = min(capacity, old)
+        if is_traced((points, weights)):
+            extra = (*batch, capacity - kept)
+            return self.unchecked(
+                jnp.concatenate(
+                    [points[..., :kept, :], jnp.zeros((*extra, dimension), self.dtype)], -2
+                ),
+                jnp.concatenate([weights[..., :kept], jnp.zeros(extra, weights.dtype)], -1),
+            )
+        new_points = np.zeros((*batch, capacity, dimension), points.dtype)
+        new_weights = np.zeros((*batch, capacity), weights.dtype)
+        new_points[..., :kept, :] = np.asarray(points)[..., :kept, :]
+        new_weights[..., :kept] = np.asarray(weights)[..., :kept]
+        return self.unchecked(new_points, new_weights)
 
     def unpad(self) -> Any:
         """The points without their padding: a NumPy array for one set, a list for a batch."""

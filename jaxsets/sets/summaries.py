@@ -1,7 +1,7 @@
 """Robust sizes of a batch, from which hyperparameters take their first values."""
 
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from jaxsets.numerics import known
 from jaxsets.sets.point_set import PointSet
@@ -26,7 +26,7 @@ def typical_distance(sets: PointSet) -> float:
     """The median distance between points, over a fixed sample of all the sets."""
     points = pooled_points(sets)
     sample = np.random.default_rng(0).permutation(len(points))[:512]
-    return typical(pdist(points[sample]))
+    return typical(scipy.spatial.distance.pdist(points[sample]))
 
 
 def typical_lifetime(sets: PointSet) -> float:
@@ -50,7 +50,11 @@ def sample_pairs(sets: PointSet, count: int = 128) -> tuple[PointSet, PointSet]:
 
 def typical_diameter(sets: PointSet, quantile: float = 0.5) -> float:
     """A quantile of the largest distance within a set, over the first few hundred sets."""
-    diameters = [pdist(points[:2048]).max() for points in sets[:512].unpad() if len(points) > 1]
+    diameters = [
+        scipy.spatial.distance.pdist(points[:2048]).max()
+        for points in sets[:512].unpad()
+        if len(points) > 1
+    ]
     return typical(np.quantile(diameters or [0.0], [quantile]))
 
 

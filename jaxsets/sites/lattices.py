@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from jaxsets.sites.frame import Frame
 
@@ -17,7 +17,7 @@ def fullest_lattice(
 ) -> np.ndarray:
     """The feasible nodes of the first lattice that holds ``wanted``, or else of the fullest."""
     best, budget = np.zeros((0, len(frame.origin))), NODE_BUDGET
-    fixed = KDTree(frame.fixed)
+    fixed = scipy.spatial.KDTree(frame.fixed)
     # A site may be an exact fit, with no room for a margin.
     exact = (frame.region, frame.spacing, frame.tolerance / 4)
     for region, pitch, allowance in ((frame.inner, frame.safe_spacing, 1e-14), exact):

@@ -9,12 +9,12 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float
-from scipy.spatial import KDTree
 
 from jaxsets.numerics import floating_type, is_traced, known, namespace
-from jaxsets.primitives.calls import on_ladder
+from jaxsets.primitives.padding import on_ladder
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.checks import CAST_TOLERANCE, name_set
 from jaxsets.sets.domains import POINTS
@@ -284,9 +284,11 @@ class Site(abc.ABC):
             local, owners = local[inside], owners[inside]
             # A further coordinate keeps different layouts apart.
             apart = np.column_stack([local, 2 * spacing * owners])
-            nearest = KDTree(apart).query(apart, [2], distance_upper_bound=2 * spacing)[0][:, 0]
+            nearest = scipy.spatial.KDTree(apart).query(
+                apart, [2], distance_upper_bound=2 * spacing
+            )[0][:, 0]
             if len(self._near_fixed):
-                fixed = KDTree((self._near_fixed - self.centre) / unit)
+                fixed = scipy.spatial.KDTree((self._near_fixed - self.centre) / unit)
                 nearest = np.minimum(nearest, fixed.query(local)[0])
             good[owners[nearest < spacing]] = False
         return good.reshape(batch)[()]

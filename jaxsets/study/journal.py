@@ -6,8 +6,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import portalocker
-
 FORMAT, VERSION = "jaxsets study", 1
 MAX_BYTES = 2**30
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
@@ -57,6 +55,8 @@ class Journal:
         line = json.dumps(record, allow_nan=False).encode() + b"\n"
         line = b"\n" + line if self._last and not self._last.endswith(b"\n") else line
         with open(self.path, "r+b" if self._end else "a+b", buffering=0) as file:
+            import portalocker  # Slow to import, and only a study with a file needs it.
+
             portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
             expected = self._last + self._torn
             file.seek(self._end - len(self._last))

@@ -3,8 +3,7 @@
 import functools
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy
 
 from jaxsets.sites import Site
 from jaxsets.sites.sampling import scatter
@@ -27,7 +26,7 @@ class Moves:
             lower - OVERHANG * (upper - lower),
             (1 + 2 * OVERHANG) * (upper - lower),
         )
-        self._tree = KDTree(inside)
+        self._tree = scipy.spatial.KDTree(inside)
         # Good layouts often line the boundary, which is where points from outside land.
         outside = self._corner + self._extent * rng.random((SPOTS // 2, site.dimension))
         self.spots = np.concatenate([inside[: SPOTS // 2], inside[self._tree.query(outside)[1]]])
@@ -47,7 +46,7 @@ class Moves:
     ) -> list[np.ndarray]:
         """Layouts in which a point has moved to a free spot, or has been added or removed."""
         spots = self.spots[rng.integers(len(self.spots), size=4 * count)]
-        gaps = cdist(spots, np.concatenate([layout, self.site.fixed])).min(1)
+        gaps = scipy.spatial.distance.cdist(spots, np.concatenate([layout, self.site.fixed])).min(1)
         spots = spots[np.argsort(gaps < self.site.min_spacing, kind="stable")[:count]]
         changes = [c for c in (0, 0, -1, 1) if self.counts[0] <= len(layout) + c <= self.counts[1]]
         change = rng.choice(changes)

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.spatial.distance import cdist
 
 from jaxsets.sets import PointSet
 from jaxsets.sites.checks import whole
@@ -77,5 +77,5 @@ def separation(first: np.ndarray, second: np.ndarray) -> float:
     """How far a point of either layout can be from the other's; infinite for unequal sizes."""
     if first.shape != second.shape or not len(first):
         return np.inf
-    distances = cdist(first, second)
+    distances = scipy.spatial.distance.cdist(first, second)
     return float(max(distances.min(0).max(), distances.min(1).max()))

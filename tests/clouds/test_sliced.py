@@ -19,6 +19,11 @@ def line(values, weights=None):
     return js.PointSet(np.array(values, float)[:, None], weights)
 
 
+def merged(x, y, p=2):
+    """In JAX, where concrete clouds of equal weights would take NumPy's way."""
+    return wasserstein_1d(*(jax.tree.map(lambda a: a[None], z) for z in (x, y)), p)[0]
+
+
 def by_repetition(x, y):
     """The gaps between two lists of (value, whole weight), repeated to one length and sorted."""
     a, b = (np.repeat(*zip(*sorted(rows), strict=True)) for rows in (x, y))
@@ -31,7 +36,9 @@ def test_ties_and_scattered_padding_agree_with_repeating_the_points(p, x, y):
     gaps = by_repetition(x, y)
     expected = gaps.max() if p == np.inf else np.mean(gaps**p) ** (1 / p)
     a, b = (line(*zip(*rows, strict=True)) for rows in (x, y))
-    assert wasserstein_1d(a, b, p) == pytest.approx(expected, rel=1e-5)
+    assert merged(a, b, p) == pytest.approx(expected, rel=1e-5)
+    repeated = (line(np.repeat(*zip(*rows, strict=True))) for rows in (x, y))
+    assert wasserstein_1d(*repeated, p) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(("n", "m", "d", "p"), [(150, 290, 3, 1), (1500, 40, 5, 2.5)])
@@ -49,13 +56,13 @@ def test_long_merges_with_tied_levels_and_much_padding(rng):
     x, y = rng.normal(size=300), rng.normal(size=300)
     for n, m in (300, 300), (300, 100), (1, 300), (256, 1), (2, 2):
         gaps = by_repetition([(v, 1) for v in x[:n]], [(v, 1) for v in y[:m]])
-        value = wasserstein_1d(line(x, np.arange(300) < n), line(y, np.arange(300) < m))
+        value = merged(line(x, np.arange(300) < n), line(y, np.arange(300) < m))
         assert value == pytest.approx(np.sqrt(np.mean(gaps**2)), rel=1e-5)
 
 
 def test_repeating_every_point_changes_nothing(rng):
     x = rng.normal(size=41)
-    assert wasserstein_1d(line(x, np.full(41, 0.1)).resized(300), line(np.tile(x, 7))) == 0
+    assert merged(line(x, np.full(41, 0.1)).resized(300), line(np.tile(x, 7))) == 0
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -66,8 +73,9 @@ def test_a_tiny_weight_counts_in_either_tail(side):
 
 @pytest.mark.parametrize("unit", [1e-12, 1e12])
 def test_a_large_order_survives_any_unit(unit):
-    value = wasserstein_1d(line([0, 3 * unit]), line([unit]), p=140)
-    assert value / unit == pytest.approx(2 * 0.5 ** (1 / 140), rel=1e-5)
+    for distance in wasserstein_1d, merged:
+        value = distance(line([0, 3 * unit]), line([unit]), p=140)
+        assert value / unit == pytest.approx(2 * 0.5 ** (1 / 140), rel=1e-5)
 
 
 @pytest.mark.parametrize("dimension", [2, 3, 7])

@@ -10,7 +10,7 @@ from jax.test_util import check_grads
 from scipy.spatial.distance import cdist
 
 import jaxsets as js
-from jaxsets.clouds import optimal_assignment, sliced_wasserstein, wasserstein
+from jaxsets.clouds import optimal_assignment, sliced_wasserstein, transport, wasserstein
 
 small_clouds = st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=1, max_size=5)
 
@@ -32,7 +32,18 @@ def test_transport_agrees_with_pot(p, ot, rng, x64):
 def test_transport_resolves_costs_far_below_the_largest(p, outlier, ot, rng, x64):
     x, y = (np.append(rng.random(29), outlier)[:, None] for _ in range(2))
     expected = np.mean(np.abs(np.sort(x, 0) - np.sort(y, 0)) ** p) ** (1 / p)
-    assert wasserstein(x, y, p) == pytest.approx(expected, rel=1e-9)
+    for distance in wasserstein, jax.jit(wasserstein):
+        assert distance(x, y, p) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("sizes", [(90, 90), (70, 110)], ids=["equal", "ragged"])
+def test_a_matrix_on_several_threads_agrees_with_pot(sizes, ot, rng):
+    clouds = [rng.random((n, 2)) for n in rng.integers(*sizes, 9, endpoint=True)]
+    expected = [[ot.emd2([], [], cdist(x, y)) for y in clouds] for x in clouds]
+    distance = js.distances.Wasserstein(1)
+    np.testing.assert_allclose(js.distance_matrix(distance, clouds), expected, 1e-5)
+    across = js.distance_matrix(distance, clouds[:3], clouds)
+    np.testing.assert_allclose(across, expected[:3], 1e-5)
 
 
 @given(small_clouds, small_clouds)
@@ -50,6 +61,7 @@ def test_transport_has_derivatives_in_both_clouds_weights(p, ot, rng, x64):
 
 
 def test_transport_names_its_extra(monkeypatch):
+    transport._network_simplex.cache_clear()
     monkeypatch.setitem(sys.modules, "ot.lp.emd_wrap", None)
     with pytest.raises(ImportError, match=r"jaxsets\[transport\]"):
         wasserstein([[0.0]], [[1.0]], p=1.25)

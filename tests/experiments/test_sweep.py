@@ -21,7 +21,9 @@ def test_a_small_sweep_agrees_with_its_peers_and_lists_the_worst_first(
     # Dropping what the other tests have compiled would slow them down.
     monkeypatch.setattr("jax.clear_caches", lambda: None)
     output = tmp_path / "sweep.csv"
-    results = main(["--match", match, "--sets", "6", "--seed", "0", "--output", str(output), *flags])
+    results = main(
+        ["--match", match, "--sets", "6", "--seed", "0", "--output", str(output), *flags]
+    )
     assert results
     assert {result.peer for result in results} <= peers
     assert not any(result.difference for result in results)

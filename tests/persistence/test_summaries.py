@@ -14,6 +14,8 @@ from tests.persistence.references import random_bars, tied_bars
 def test_the_sliced_distance_follows_its_definition(f, g):
     expected = references.sliced_wasserstein(f, g)
     assert float(persistence.sliced_wasserstein(f, g)) == pytest.approx(expected, 1e-5)
+    # A batch is merged in JAX, and one concrete pair sorted in NumPy.
+    assert persistence.sliced_wasserstein([f], [g]).item() == pytest.approx(expected, 1e-5)
 
 
 def test_directions_may_be_vectors(rng):
@@ -53,6 +55,34 @@ def test_float32_keeps_its_digits_on_short_and_distant_bars(rng, name, arguments
         f, g = f.astype("float32"), g.astype("float32")
         expected = getattr(references, name)(f.astype(float), g.astype(float), *arguments)
         np.testing.assert_allclose(getattr(persistence, name)(f, g, *arguments), expected, 1e-4)
+
+
+def awkward_pairs(rng):
+    """Diagrams whose distance is far below the size of their coordinates."""
+    f, g = random_bars(rng, 8), random_bars(rng, 8)
+    for death in 1e3, 1e5, 1e7:
+        yield [np.r_[x[:5], np.c_[x[5:, 0], [death] * 3]] for x in (f, g)]
+    yield [np.r_[x[:4], np.round(64 * x[4:]) / 4 + 2**20] for x in (f, g)]
+    yield [np.r_[x[:7], [[-1e5, x[7, 1]]]] for x in (f, g)]
+    yield f, f + 1e-5 * rng.random((8, 2))
+
+
+def test_the_sliced_distance_keeps_its_digits_beside_huge_bars(rng):
+    pairs = [[x.astype("float32") for x in pair] for pair in awkward_pairs(rng)]
+    expected = [references.sliced_wasserstein(f.astype(float), g.astype(float)) for f, g in pairs]
+    np.testing.assert_allclose([persistence.sliced_wasserstein(*x) for x in pairs], expected, 1e-5)
+    traced = jax.jit(persistence.sliced_wasserstein)
+    np.testing.assert_allclose([traced(*x) for x in pairs], expected, 1e-5)
+    matrix = js.distance_matrix(js.distances.DiagramSlicedWasserstein(), *zip(*pairs, strict=True))
+    np.testing.assert_allclose(np.diagonal(matrix), expected, 1e-5)
+
+
+def test_the_sliced_gradient_tells_huge_bars_apart():
+    f, g = np.array([[0.375, 1e7], [0, 1]]), np.array([[0.25, 1e7], [0, 1]])
+    step = np.array([[1e-3, 0], [0, 0]])
+    rise = references.sliced_wasserstein(f + step, g, 4) - references.sliced_wasserstein(f, g, 4)
+    slope = jax.jit(jax.grad(lambda f: persistence.sliced_wasserstein(f, g, 4)))(f)
+    assert slope[0, 0] == pytest.approx(rise / 1e-3, rel=1e-4)
 
 
 T = np.linspace(0, 2, 9)

@@ -9,6 +9,12 @@ from tests.persistence import references
 from tests.persistence.references import random_bars, tied_bars
 
 inf = np.inf
+compiled = jax.jit(wasserstein, static_argnums=(2, 3))
+
+
+def traced(f, g, p=1, ground=inf):
+    """Through the callback, which a concrete pair never takes."""
+    return float(compiled(*js.diagrams([f, g], "keep", size=8), p, ground))
 
 
 @pytest.mark.parametrize(("p", "ground"), [(1, inf), (2, 2), (inf, inf), (inf, 1)])
@@ -16,6 +22,7 @@ inf = np.inf
 def test_the_distance_is_that_of_the_full_assignment_problem(p, ground, f, g):
     expected = references.wasserstein(f, g, p, ground)
     assert float(wasserstein(f, g, p, ground)) == pytest.approx(expected, rel=1e-6)
+    assert traced(f, g, p, ground) == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("p", [1, inf])
@@ -50,7 +57,9 @@ def test_essential_bars_agree_with_gudhi(rng):
         f[[1, 4, 5], 1] = g[[0, 2, 5], 1] = inf
         np.testing.assert_allclose(wasserstein(f, g), exact.wasserstein_distance(f, g), 1e-5)
         np.testing.assert_allclose(bottleneck(f, g), gudhi.bottleneck_distance(f, g, 0), 1e-5)
-        assert wasserstein(f, g[1:]) == bottleneck(f[2:], g) == inf
+        for p in 1, inf:
+            assert traced(f, g, p) == pytest.approx(float(wasserstein(f, g, p)), 1e-5)
+        assert traced(f, g[1:]) == wasserstein(f, g[1:]) == bottleneck(f[2:], g) == inf
 
 
 def test_persim_uses_the_euclidean_ground_norm_for_wasserstein(rng):
@@ -74,7 +83,7 @@ def test_a_huge_shared_bar_and_the_unit_change_nothing(rng, p):
 
 def test_float64_digits_reach_the_host(x64):
     f, g = 2.0**40 + np.array([[0, 8], [3, 4]]), 2.0**40 + np.array([[0.25, 8]])
-    assert float(wasserstein(f, g)) == 0.75
+    assert float(wasserstein(f, g)) == traced(f, g) == 0.75
 
 
 def test_the_gradient_follows_the_matching_and_ignores_essential_deaths():
@@ -94,7 +103,7 @@ def test_batches_broadcast_with_repeated_and_empty_diagrams(rng):
 
 def test_diagrams_past_the_limit_are_refused():
     bars = np.tile([0.0, 1.0], (30_000, 1))
-    with pytest.raises(ValueError, match="past the exact solvers' limit"):
+    with pytest.raises(ValueError, match="past the limit"):
         wasserstein(bars, bars)
 
 

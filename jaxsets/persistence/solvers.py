@@ -1,0 +1,78 @@
+"""The Wasserstein and bottleneck distances on the host, with essential bars."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsets.persistence.assignment import Bars, cheapest, longest_move, narrowest, total
+from jaxsets.primitives.host import NOWHERE, Moves, Solver
+
+
+class Ranked(NamedTuple):
+    """A diagram's finite bars and its essential ones, each with the rows that they came from."""
+
+    bars: Bars
+    rows: np.ndarray
+    births: np.ndarray  #: rising
+    essential_rows: np.ndarray
+
+
+class Matcher(Solver):
+    """Unless ``complete``, a bottleneck matching holds only the moves that may be the longest."""
+
+    # A float64 for each pair of bars takes 4 GiB at this size.
+    limit = 2**29
+    advice = "Drop the shortest bars, or use sliced_wasserstein."
+
+    def __init__(self, p: float = 1, ground: float = math.inf, *, complete: bool = False) -> None:
+        self.p, self.ground, self.complete = float(p), float(ground), complete
+        self.releases_gil = p < math.inf
+
+    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Ranked:
+        halves = points * 0.5
+        depths = (halves[:, 0] - halves[:, 1]) * 2 ** (1 / self.ground)
+        order = depths.argsort()
+        depths = depths[order]
+        first, last = depths.searchsorted([-np.finfo(float).max, 0]).tolist()
+        rows, endless = order[first:last], order[:first]
+        if first:
+            endless = endless[points[endless, 0].argsort()]
+        bars = Bars(points.take(rows, 0), -depths[first:last])
+        return Ranked(bars, rows, points[endless, 0], endless)
+
+    def value(self, a: Ranked, b: Ranked) -> float:
+        if len(a.births) != len(b.births):
+            return math.inf
+        if self.p == math.inf:
+            finite = longest_move(a.bars, b.bars, self.ground)[0]
+        else:
+            finite = cheapest(a.bars, b.bars, self.p, self.ground)[0]
+        if not len(a.births):
+            return finite
+        return total(np.append(np.abs(a.births - b.births), finite), self.p)
+
+    def moves(self, a: Ranked, b: Ranked) -> Moves:
+        if self.p == math.inf and not self.complete:
+            _, row, column = longest_move(a.bars, b.bars, self.ground)
+            start, end = (
+                [NOWHERE if rank == NOWHERE else side.rows[rank]]
+                for side, rank in ((a, row), (b, column))
+            )
+            return self._with_essential(a, b, [start], [end])
+        if self.p == math.inf:
+            rows, columns = narrowest(a.bars, b.bars, self.ground)
+        else:
+            rows, columns = cheapest(a.bars, b.bars, self.p, self.ground)[1]
+        partners, others = np.full(len(a.rows), NOWHERE), b.rows.copy()
+        partners[rows], others[columns] = others[columns], NOWHERE
+        return self._with_essential(
+            a, b, [a.rows, np.full(len(others), NOWHERE)], [partners, others]
+        )
+
+    def _with_essential(self, a: Ranked, b: Ranked, rows: list, columns: list) -> Moves:
+        count = min(len(a.births), len(b.births))
+        return Moves(
+            np.concatenate([*rows, a.essential_rows[:count]]),
+            np.concatenate([*columns, b.essential_rows[:count]]),
+        )
