@@ -37,8 +37,8 @@ class Data(NamedTuple):
     """Standardised observations, and the part of their noise variance that is known."""
 
     sets: PointSet
-    y: Float[Array, "n *outputs"]
-    known: Float[Array, "n"]
+    y: Float[Any, "n *outputs"]
+    known: Float[Any, "n"]
 
 
 def fit(

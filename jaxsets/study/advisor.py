@@ -68,7 +68,10 @@ class Advisor:
         rng = np.random.default_rng([self.seed, number])
         goal, means = self._criterion(layouts, values, waiting, float(rng.choice(BOLDNESS)))
         tried = [layouts[i] for i in np.flatnonzero(~np.isnan(values[:, 0]))] + waiting
-        starts = self._starts(rng, tried, means, goal)
+        starts, repaired = self.site.attempt(self._starts(rng, tried, means, goal))
+        # On a site that is nearly full, only the sampler may find room.
+        if not np.asarray(repaired).any():
+            return self._design(number) + self.centre
         step = self._moves.pitch * np.exp(rng.uniform(*np.log(STEP_RANGE)))
         result = climbing.maximize(
             worth, starts, self.site, args=(goal, self.origin), steps=STEPS, step_size=float(step)

@@ -99,6 +99,12 @@ def test_goes_on_when_the_values_say_nothing(site, kernel, value):
     assert len({trial.layout.tobytes() for trial in study.trials}) == 22
 
 
+def test_a_full_site_still_gets_feasible_layouts(kernel):
+    site = js.sites.Box([0, 0], [1, 1], min_spacing=1)
+    study = js.optimize(eastward, site, 4, 19, kernel=kernel)
+    assert all(site.feasible(trial.layout) for trial in study.trials)
+
+
 def test_an_exception_in_the_objective_loses_nothing(site):
     values = iter([1.0, 2.0, 3.0])
     with pytest.raises(StopIteration) as caught:
