@@ -24,6 +24,14 @@ def dtype(request):
 
 
 @pytest.fixture
+def unoptimized():
+    """For tests that spend their time compiling, and do not depend on how XLA rounds."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import jax
 import numpy as np
 
 # A call is repeated for about this long, and its median time counts.
-REPEAT_SECONDS = 0.2
+REPEAT_SECONDS = 0.1
 
 
 @dataclasses.dataclass
@@ -133,7 +134,9 @@ def table_row(result: Result) -> str:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
+    # Rounded down, so that a miss never reads as its target.
+    digits = max(1 - math.floor(math.log10(ratio)), 0)
+    return f"{math.floor(ratio * 10**digits) / 10**digits:,.{digits}f}x"
 
 
 def duration(seconds: float) -> str:

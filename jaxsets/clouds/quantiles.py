@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxsets.numerics import on_cpu, safe_power
+from jaxsets.primitives.branches import for_whole_batch
+from jaxsets.primitives.derivatives import sparse_jvp
 
 # Up to here, counting the smaller values is faster than XLA's sort on a CPU.
 MAX_COUNTED = 1024
@@ -98,22 +101,41 @@ def _integrate(
     return _merger(visit, len(lines))(a, b, (lines, lines, *numbers))
 
 
-@_integrate.defjvp
+@partial(_integrate.defjvp, symbolic_zeros=True)
 def _integrate_jvp(visit: Visit, primals: Any, tangents: Any) -> tuple[Array, Array]:
     # A loop's own derivative would copy both tables at every step. This one reads them once.
-    a, b = jax.lax.stop_gradient(primals[:2])
-    lines = jnp.arange(len(a.values))
-    path = _merger(None, len(lines))(a, b, (lines, lines))
+    fixed = jax.lax.stop_gradient(primals[:2])
+    count = len(fixed[0].values)
 
     def along_path(i: Array, a: Quantiles, b: Quantiles, shift: Array, *numbers: Array) -> Array:
+        """For values ``[n, k]`` on the same levels, and numbers ``[k]``."""
         j = jnp.minimum(jnp.arange(i.size).reshape(i.shape) - i, len(b.values) - 1)
         top = _next_level(_pick(a.levels, i), _pick(b.levels, j))[1].ravel()
-        width = _width(jnp.append(_start(top), top[:-1]), top).reshape(i.shape)
+        width = _width(jnp.append(_start(top), top[:-1]), top).reshape(*i.shape, 1)
         gap = _pick(a.values, i) - _pick(b.values, j) + shift
         cells = visit(jnp.zeros_like(gap), width, gap, *numbers)
         return cells.max(1) if visit is _keep_largest else cells.sum(1)
 
-    return jax.jvp(partial(jax.vmap(along_path), path), primals, tangents)
+    def paths(count: int) -> Array:
+        lines, tables = jnp.arange(count), jax.tree.map(lambda leaf: leaf[:count], fixed)
+        return _merger(None, count)(*tables, (lines, lines))
+
+    def line_by_line(a: Quantiles, b: Quantiles, *numbers: Array) -> Array:
+        tables = (table._replace(values=table.values[..., None]) for table in (a, b))
+        return jax.vmap(along_path)(paths(count), *tables, *(n[:, None] for n in numbers))[..., 0]
+
+    def all_at_once(a: Quantiles, b: Quantiles, *numbers: Array) -> Array:
+        tables = (Quantiles(table.values.T, table.levels[0]) for table in (a, b))
+        return along_path(paths(1)[0], *tables, *numbers).T
+
+    def either(*arguments: Any) -> Array:
+        differ = jnp.logical_or(*((table.levels != table.levels[0]).any() for table in fixed))
+        branches = jax.checkpoint(line_by_line), jax.checkpoint(all_at_once)
+        return jax.lax.cond(for_whole_batch(differ), *branches, *arguments)
+
+    # Levels that are alike still change in different ways with the weights.
+    steady = all(isinstance(table.levels, SymbolicZero) for table in tangents[:2])
+    return sparse_jvp(either if steady and count > 1 else line_by_line, primals, tangents)
 
 
 def _merger(visit: Visit | None, lines: int) -> Callable[..., Array]:

@@ -27,6 +27,8 @@ COST_RANGE = 1e4
 MAX_ROUNDS = 64
 MAX_PIVOTS = 2**31 - 1
 OPTIMAL = 1
+# Beyond this many points, POT's solver is the faster one for a permutation too.
+MOST_PERMUTED = 600
 # A flow below this share of both of its ends is the solver's rounding.
 SLIVER = 1e-12
 
@@ -60,8 +62,11 @@ class Transport(CloudSolver):
     def value(self, a: Cloud, b: Cloud) -> float:
         p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
         costs = _costs(squares, largest := squares.max() or 1.0, p)
-        if a.total == b.total == len(a.points) == len(b.points) and largest < math.inf:
-            # Between equal masses the plan is a permutation, which SciPy finds five times as fast.
+        if (
+            a.total == b.total == len(a.points) == len(b.points) <= MOST_PERMUTED
+            and largest < math.inf
+        ):
+            # Between equal masses the plan is a permutation, which SciPy finds sooner.
             mean = costs[scipy.optimize.linear_sum_assignment(costs)].mean()
         else:
             *masses, total = _balanced(a, b)

@@ -18,6 +18,8 @@ from jaxsets.sets.domains import CLOUD
 
 # Nanoseconds for each direction: a step of a merge, a shared cell of one set, and one of a pair.
 MERGE_STEP, CELL_OF_SET, CELL_OF_PAIR = 3.0, 12.0, 0.02
+# A step of a merge that all directions share, as they do between clouds of equal weights.
+SHARED_STEP = 0.5
 # Below this many for each direction, the product costs nothing and has the cheaper gradient.
 NEGLIGIBLE = 1e5
 
@@ -104,7 +106,9 @@ class SlicedWasserstein(Distance):
         pairs = len(batches[0]) * len(batches[-1])
         steps = pairs * len(batches) / 2 * (batches[0].count.mean() + batches[-1].count.mean())
         per_cell = CELL_OF_SET * sum(map(len, batches)) + CELL_OF_PAIR * pairs
-        worthwhile = max(MERGE_STEP * float(steps), NEGLIGIBLE) / per_cell
+        # Fitted directions need the gradient, for which merging is slow.
+        step = SHARED_STEP + MERGE_STEP / (self._count if is_count(self.directions) else 1)
+        worthwhile = max(step * float(steps), NEGLIGIBLE) / per_cell
         return sliced.shared_cells(batches, min(limit / self._count, worthwhile))
 
     def project(self, basis: sliced.Cells, x: PointSet) -> tuple[Array, Array]:

@@ -88,7 +88,10 @@ def partition(
     cost: Callable[[int, int], int] | None,
     fillers_from: int | None = None,
 ) -> Buckets:
-    """The few buckets that save most of the pairs' ``cost``, or without one most points."""
+    """The few buckets that save most of the pairs' ``cost``; if that is all one, most points."""
+    in_tiles, smallest, largest = cost is not None, int(sizes.min()), int(sizes.max())
+    if cost and cost(smallest, smallest) == cost(largest, largest):
+        cost = None
     distinct, counts = np.unique(sizes[:fillers_from], return_counts=True)
     below = np.cumsum(counts)
     loads = [np.sqrt(cost(int(n), int(n))) if cost else float(n) for n in distinct]
@@ -108,7 +111,7 @@ def partition(
             best = finer
     capacities = distinct[list(best)]
     labels = np.searchsorted(capacities, sizes)
-    if cost is None and len(best) > 1:
+    if not in_tiles and len(best) > 1:
         labels = _on_ladder(labels)
     members = tuple(np.flatnonzero(labels == label) for label in np.unique(labels))
     start = None if fillers_from is None else np.array(fillers_from)

@@ -9,9 +9,8 @@ from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.numerics import exact_sum, rise, safe_sqrt
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.derivatives import forward_in_scalars
 from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.sums import field, pair_sum, squared_distance
+from jaxsets.primitives.sums import field, rated_sum, squared_distance
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import DIAGRAM
 from jaxsets.sets.identity import fingerprint, settle
@@ -44,11 +43,7 @@ def mirrored_gaussian(p: Array, q: Array, rate: Array) -> Array:
 def heat_product(f: PointSet, g: PointSet, sigma: Array) -> Float[Array, ""]:
     """`scale_space` for diagrams that are checked and weighted already."""
     rate = 1 / (8 * sigma)
-    return forward_in_scalars(_mirrored_sum, [rate], (f, g)) * rate / jnp.pi
-
-
-def _mirrored_sum(rates: list[Array], diagrams: tuple[PointSet, PointSet]) -> Array:
-    return pair_sum(lambda p, q: mirrored_gaussian(p, q, rates[0]), *diagrams)
+    return rated_sum(mirrored_gaussian, rate, f, g) * rate / jnp.pi
 
 
 def heat_bumps(f: PointSet, sigma: Array) -> Bumps:

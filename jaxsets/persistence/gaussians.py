@@ -9,7 +9,7 @@ from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.diffusion import Weight, weighted
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.sums import pair_sum, squared_distance
+from jaxsets.primitives.sums import rated_sum, squared_distance
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import DIAGRAM
 
@@ -21,8 +21,7 @@ def identity(lifetimes: Array) -> Array:
 
 def gaussian_product(f: PointSet, g: PointSet, bandwidth: Array) -> Float[Array, ""]:
     """`weighted_gaussian` for diagrams that are checked and weighted already."""
-    rates = -0.5 / bandwidth**2
-    return pair_sum(lambda p, q: jnp.exp(squared_distance(p, q, rates)), f, g)
+    return rated_sum(lambda *term: jnp.exp(squared_distance(*term)), -0.5 / bandwidth**2, f, g)
 
 
 def gaussian_bumps(f: PointSet, bandwidth: Array) -> Bumps:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 Keys = TypeVar("Keys")
 
@@ -19,9 +19,23 @@ ODD_FACTORS = (1, 3, 5, 7)
 
 def sort_columns(keys: Keys) -> Keys:
     """Each column in rising order, by Batcher's bitonic sort as one small loop."""
+    levels = range((len(jax.tree.leaves(keys)[0]) - 1).bit_length())
+    return _exchanged(
+        keys, [1 << j if j < k else (2 << k) - 1 for k in levels for j in range(k, -1, -1)]
+    )
+
+
+def merge_in_loop(rising: Keys, falling: Keys) -> Keys:
+    """Each column's union in rising order. Slower than `merge_columns`, but quick to compile."""
+    # A valley needs no padding, for the infinities past its end continue it.
+    keys = jax.tree.map(lambda up, down: jnp.concatenate([down, up]), rising, falling)
+    levels = range((len(jax.tree.leaves(keys)[0]) - 1).bit_length())
+    return _exchanged(keys, [1 << j for j in reversed(levels)])
+
+
+def _exchanged(keys: Keys, flips: list[int]) -> Keys:
+    """For each flip in turn, order the rows whose indices differ by these bits."""
     rows = np.arange(len(jax.tree.leaves(keys)[0]))
-    levels = range((len(rows) - 1).bit_length())
-    flips = [1 << j if j < k else (2 << k) - 1 for k in levels for j in range(k, -1, -1)]
 
     def exchange(keys: Keys, flip: Array) -> tuple[Keys, None]:
         # A partner past the end stands for infinity, which would stay where it is.
@@ -35,22 +49,18 @@ def sort_columns(keys: Keys) -> Keys:
     return jax.lax.scan(exchange, keys, jnp.array(flips, jnp.int32))[0]
 
 
-def merge_columns(rising: Keys, falling: Keys) -> Keys:
+def merge_columns(rising: Float[Array, "n k"], falling: Float[Array, "m k"]) -> Float[Array, "_ k"]:
     """The ranks of each column's union, padded with inf, in an order that only n + m decides."""
-    structure = jax.tree.structure(rising)
-    ups, downs = jax.tree.leaves(rising), jax.tree.leaves(falling)
-    count, columns = len(ups[0]) + len(downs[0]), ups[0].shape[1]
+    count, columns = len(rising) + len(falling), rising.shape[1]
     size = min(odd << (-(-count // odd) - 1).bit_length() for odd in ODD_FACTORS)
-    peak = jnp.full((size - count, columns), jnp.inf, ups[0].dtype)
+    peak = jnp.full((size - count, columns), jnp.inf, rising.dtype)
     # Each row is a bitonic run. A pass cuts it into runs that do not overlap in value.
-    runs = [jnp.concatenate([a, peak, b]).reshape(1, -1) for a, b in zip(ups, downs, strict=True)]
+    runs = jnp.concatenate([rising, peak, falling]).reshape(1, -1)
     while size > 1:
         parts = np.gcd(size, PARTS_PER_PASS) if size % 2 == 0 else size
-        ranked = _order(list(zip(*(jnp.split(run, parts, 1) for run in runs), strict=True)))
-        runs = [jnp.concatenate(pieces) for pieces in zip(*ranked, strict=True)]
-        runs = jax.lax.optimization_barrier(runs)
+        runs = jax.lax.optimization_barrier(jnp.concatenate(_order(jnp.split(runs, parts, 1))))
         size //= parts
-    return jax.tree.unflatten(structure, runs)
+    return runs
 
 
 def ordered(a: Keys, b: Keys) -> tuple[Keys, Keys]:
@@ -71,7 +81,7 @@ def _choose(condition: Array, a: Keys, b: Keys) -> Keys:
     return jax.tree.map(lambda x, y: jnp.where(condition, x, y), a, b)
 
 
-def _order(parts: list[Keys]) -> list[Keys]:
+def _order(parts: list[Array]) -> list[Array]:
     """Sort a short bitonic sequence of arrays, entry by entry."""
     half = len(parts) // 2
     if len(parts) % 2 == 0:

@@ -1,7 +1,6 @@
 """The sliced Wasserstein distance between diagrams (Carriere, Cuturi and Oudot)."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.numerics import on_cpu, poison
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.networks import merge_columns, sort_columns
+from jaxsets.persistence.networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.norms import norm
 from jaxsets.primitives import doubled
 from jaxsets.primitives.branches import for_whole_batch
@@ -74,20 +73,24 @@ def sliced_distance(a: Slices, b: Slices) -> Float[Array, ""]:
     """The work for one pair: two merges for each direction, and no sort."""
     origin = jnp.where(a.size > 0, a.origin, b.origin)
     sides = a.bars, b.feet, b.bars, a.feet
-    rough = _mean_gap(*([(x.high - origin * a.gains) + x.low] for x in sides))
+    rounded = [(x.high - origin * a.gains) + x.low for x in sides]
+    first, second = merge_columns(*rounded[:2]), merge_columns(*rounded[2:])
+    rough = _mean_gap(first, first - second)
     # Where long bars nearly cancel, or the diagrams nearly agree, merge again with all the digits.
     extent = a.extent + b.extent + jnp.sqrt(b.size) * jnp.abs(b.origin - origin)
     blurred = rough < RESOLVED[rough.dtype.itemsize] * extent
     blurred = for_whole_batch(blurred & (a.identity != b.identity).any())
-    value = jax.lax.cond(blurred, partial(jax.checkpoint(_mean_gap), *sides), lambda: rough)
+    value = jax.lax.cond(blurred, partial(jax.checkpoint(_precise), *sides), lambda: rough)
     return poison(value, jnp.isnan(a.origin + b.origin))
 
 
-def _mean_gap(*sides: Sequence[Array]) -> Float[Array, ""]:
-    """Between the union of the first two and that of the others. Each is a sum of arrays."""
-    first, second = merge_columns(*sides[:2]), merge_columns(*sides[2:])
-    gaps = sum((x - y for x, y in zip(first[1:], second[1:], strict=True)), first[0] - second[0])
-    return jnp.abs(jnp.where((first[0] < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
+def _precise(*sides: Doubled) -> Float[Array, ""]:
+    first, second = merge_in_loop(*sides[:2]), merge_in_loop(*sides[2:])
+    return _mean_gap(first.high, (first.high - second.high) + (first.low - second.low))
+
+
+def _mean_gap(ranked: Array, gaps: Array) -> Float[Array, ""]:
+    return jnp.abs(jnp.where((ranked < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
 
 
 def sliced_in_numpy(f: PointSet, g: PointSet, directions: Any = 50) -> float | None:

@@ -24,19 +24,31 @@ def sparse_jvp(fn: Callable[..., Array], primals: Any, tangents: Any) -> tuple[A
     return jax.jvp(restricted, [leaves[i] for i in moving], [changes[i] for i in moving])
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def forward_in_scalars(fn: Callable[..., Array], scalars: list[Array], arrays: Any) -> Array:
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def forward_in_scalars(
+    fn: Callable[..., Array],
+    backwards: Callable[..., Array] | None,
+    scalars: list[Array],
+    arrays: Any,
+) -> Array:
     """``fn(scalars, arrays)``, differentiated forwards in each scalar even under ``grad``.
 
     Backwards, XLA would sum large intermediate arrays down to each scalar, which it does slowly.
+    ``backwards`` is the same function in a form that suits the derivative in the arrays.
     """
     return fn(scalars, arrays)
 
 
 @partial(forward_in_scalars.defjvp, symbolic_zeros=True)
-def _forward_in_scalars_jvp(fn: Any, primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _forward_in_scalars_jvp(fn: Any, backwards: Any, primals: Any, tangents: Any) -> Any:
     scalars, arrays = primals
-    value, change = sparse_jvp(partial(fn, scalars), [arrays], [tangents[1]])
+    if backwards is None:
+        value, change = sparse_jvp(partial(fn, scalars), [arrays], [tangents[1]])
+    else:
+        value = fn(scalars, arrays)
+        change = jnp.zeros_like(value)
+        if not all(isinstance(leaf, SymbolicZero) for leaf in jax.tree.leaves(tangents[1])):
+            change = sparse_jvp(partial(backwards, scalars), [arrays], [tangents[1]])[1]
     for i, tangent in enumerate(tangents[0]):
         if not isinstance(tangent, SymbolicZero):
             unit = [jnp.ones_like(s) if k == i else None for k, s in enumerate(scalars)]

@@ -92,7 +92,9 @@ class Grid(Module):
         density = partial(_density, bumps.mirrored)
         arrays = (bumps.centres, bumps.residuals, bumps.weights, *nodes)
         cell = jnp.prod(jnp.sqrt(self.steps / bumps.width / math.sqrt(math.pi / 2)))
-        return (cell * bumps.height) * forward_in_scalars(density, list(1 / bumps.width), arrays)
+        return (cell * bumps.height) * forward_in_scalars(
+            density, None, list(1 / bumps.width), arrays
+        )
 
 
 def _density(mirrored: bool, rates: list[Array], arrays: Any) -> Float[Array, "nodes"]:

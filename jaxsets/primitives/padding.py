@@ -15,6 +15,8 @@ R = TypeVar("R")
 
 # Two sets of up to this many points are padded to one size, so that far fewer shapes compile.
 SHARED_CAPACITY = 512
+# Up to here, that size is a power of two.
+SMALL_CAPACITY = 64
 # About how many numbers a summary works through for each point.
 FOOTPRINT = 64
 # Work on this many numbers costs about as much as the call.
@@ -34,7 +36,8 @@ def padded_call(fn: Callable[[list[PointSet]], R], given: list[PointSet]) -> R:
     sizes = [ladder(x.capacity) for x in given]
     shapes = {x.batch_shape for x in given} - {()}
     if not shapes and max(sizes) <= SHARED_CAPACITY:
-        sizes = [max(sizes)] * len(sizes)
+        size = max(sizes)
+        sizes = [size if size > SMALL_CAPACITY else 1 << (size - 1).bit_length()] * len(sizes)
     given = list(map(PointSet.resized, given, sizes))
     if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
         return fn(given)

@@ -10,12 +10,12 @@ from jaxtyping import Array, Bool, Float
 
 from jaxsets.numerics import dot, safe_divide, vanish
 from jaxsets.primitives.branches import for_whole_batch
-from jaxsets.primitives.derivatives import forward_in_scalars, sparse_jvp
+from jaxsets.primitives.derivatives import sparse_jvp
 from jaxsets.primitives.profiles import profile
 from jaxsets.primitives.sums import (
     UNROLLED_DIMENSIONS,
     in_blocks,
-    pair_sum,
+    rated_sum,
     squared_distance,
     squared_distances,
 )
@@ -97,12 +97,10 @@ def _curve(base: str, t: Array, lowered: Array | None) -> Array:
 
 
 def _direct(base: str, x: Array, y: Array, w: Array, v: Array, rates: Array, lowered: Any) -> Array:
-    def total(rates: list[Array], arrays: Any) -> Array:
-        x, y, lowered = arrays
-        return pair_sum(lambda p, q: _curve(base, squared_distance(p, q, *rates), lowered), x, y)
+    def term(p: Array, q: Array, rates: Array, lowered: Any) -> Array:
+        return _curve(base, squared_distance(p, q, rates), lowered)
 
-    arrays = PointSet.unchecked(x, w), PointSet.unchecked(y, v), lowered
-    return total([rates], arrays) if rates.ndim else forward_in_scalars(total, [rates], arrays)
+    return rated_sum(term, rates, PointSet.unchecked(x, w), PointSet.unchecked(y, v), lowered)
 
 
 _wide = jax.custom_jvp(_direct, nondiff_argnums=(0,))

@@ -1,6 +1,7 @@
 """Direct sums over all pairs of points, in the loop order that XLA runs fastest."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,12 +9,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsets.numerics import on_cpu
+from jaxsets.primitives.derivatives import forward_in_scalars
 from jaxsets.sets import PointSet
 
 #: Takes one point's coordinates ``[d]`` and many points' ``[d, m]``, and gives ``[m]`` values.
 Term = Callable[[Array, Array], Array]
 
 ROWS_PER_STEP = 4
+ROWS_PER_REDUCTION = 16
 # A float32 running sum drifts by 1e-5 after a few hundred equal terms.
 ROWS_PER_SUM = 512
 # Beyond this the coordinates fill the vector lanes by themselves.
@@ -41,7 +44,7 @@ def squared_distances(
     return squared_distance(x.T[:, :, None], y.T[:, None, :], rates)
 
 
-def field(term: Term, x: PointSet, at: Float[Array, "m d"]) -> Any:
+def field(term: Term, x: PointSet, at: Float[Array, "m d"], *, unrolled: bool = True) -> Any:
     """``sum_i w_i term(x_i, q)`` at each point q, for each array that ``term`` returns."""
     columns = at.T
 
@@ -57,12 +60,29 @@ def field(term: Term, x: PointSet, at: Float[Array, "m d"]) -> Any:
     # A CPU is fastest with a few rows in registers, a device with one large reduction.
     if not on_cpu():
         return in_blocks(fused_total, x)
-    return in_blocks(lambda block: _accumulate(rows_total, block, ROWS_PER_STEP), x)
+    total, rows = (rows_total, ROWS_PER_STEP) if unrolled else (fused_total, ROWS_PER_REDUCTION)
+    return in_blocks(lambda block: _accumulate(total, block, rows), x)
 
 
-def pair_sum(term: Term, x: PointSet, y: PointSet) -> Any:
+def pair_sum(term: Term, x: PointSet, y: PointSet, *, unrolled: bool = True) -> Any:
     """``sum_ij w_i v_j term(x_i, y_j)``, in memory linear in the number of points."""
-    return jax.tree.map(lambda value: (value * y.weights).sum(), field(term, x, y.points))
+    return jax.tree.map(
+        lambda value: (value * y.weights).sum(), field(term, x, y.points, unrolled=unrolled)
+    )
+
+
+def rated_sum(
+    term: Callable[..., Array], rates: Array, x: PointSet, y: PointSet, *more: Any
+) -> Array:
+    """`pair_sum` of ``term(p, q, rates, *more)``, with derivatives that compile quickly."""
+
+    def total(unrolled: bool, scalars: list[Array], arrays: Any) -> Array:
+        x, y, *more = arrays
+        return pair_sum(lambda p, q: term(p, q, *scalars, *more), x, y, unrolled=unrolled)
+
+    if jnp.ndim(rates):
+        return total(True, [rates], (x, y, *more))
+    return forward_in_scalars(partial(total, True), partial(total, False), [rates], (x, y, *more))
 
 
 def in_blocks(total: Callable[[PointSet], Any], x: PointSet, rows: int = ROWS_PER_SUM) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxsets.limits import check_memory
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.sets.checks import check_bar_shape, check_values, checked_cast
+from jaxsets.sets.plain import plainly_stored
 from jaxsets.sets.point_set import PointSet, stored
 
 # For each number of a padded batch, while it is checked and cast.
@@ -31,7 +32,7 @@ def pad(
     weights = None if weights is None else list(weights)
     if _holds_tracers(arrays) or _holds_tracers(weights or []):
         return _pad_traced(arrays, weights, size)
-    points, masses = stack(arrays, weights, size, "set")
+    points, masses = stack(arrays, weights, size, "set", narrow=True)
     return on_device(cast_batch(points, masses, "set"))
 
 
@@ -53,7 +54,7 @@ def as_batch(sets: Sets, noun: str = "set") -> PointSet:
         elif _holds_tracers(arrays := list(sets)):
             sets = _pad_traced(arrays, None, None)
         else:
-            sets = cast_batch(*stack(arrays, None, None, noun), noun)
+            sets = cast_batch(*stack(arrays, None, None, noun, narrow=True), noun)
     if len(sets.batch_shape) != 1:
         raise ValueError(
             f"Expected a batch of sets with shape [sets, n, d], not {sets.points.shape}. "
@@ -87,12 +88,20 @@ def _capacity(counts: Sequence[int], size: int | None, noun: str) -> int:
 
 
 def stack(
-    arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str
+    arrays: list[Any],
+    weights: list[Any] | None,
+    size: int | None,
+    noun: str,
+    *,
+    narrow: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Checked points and weights, padded with zeros, at the precision that they came in."""
+    """Checked points and weights, padded with zeros, at the precision that they came in.
+
+    With ``narrow`` they take the type to compute in at once, where that is plainly safe.
+    """
     if weights is not None and len(weights) != len(arrays):
         raise ValueError(f"There are {len(arrays)} sets, but weights for {len(weights)}.")
-    if any(isinstance(x, PointSet) for x in arrays):
+    if PointSet in set(map(type, arrays)):
         if weights is None:
             weights = [x.weights if isinstance(x, PointSet) else None for x in arrays]
         arrays = [x.points if isinstance(x, PointSet) else x for x in arrays]
@@ -112,7 +121,9 @@ def stack(
     flat = np.concatenate(filled) if filled else np.zeros((0, dimension))
     if flat.dtype.kind not in "biuf" and not jnp.issubdtype(flat.dtype, jnp.floating):
         raise TypeError(f"Points must be real numbers, not {flat.dtype}.")
-    points = np.zeros((live.size, dimension), np.float32 if _is_narrow(flat) else np.float64)
+    dtype = np.dtype(np.float32 if _is_narrow(flat) else np.float64)
+    plain = narrow and weights is None and plainly_stored(flat, np.array(counts, int))
+    points = np.zeros((live.size, dimension), floating_type(dtype) if plain else dtype)
     points[np.flatnonzero(live)] = flat
     points = points.reshape(*live.shape, dimension)
 
@@ -126,7 +137,8 @@ def stack(
                 f"but weights of shape {np.shape(given)}."
             )
         masses[i, : counts[i]] = given
-    check_values(points, masses, noun)
+    if not plain:
+        check_values(points, masses, noun)
     return points, masses
 
 
@@ -159,8 +171,9 @@ def _common_dimension(arrays: list[np.ndarray], noun: str) -> int:
 def cast_batch(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
     """What `stack` gave, in the type to compute in, and still in NumPy."""
     dtype = floating_type(points.dtype)
-    points = checked_cast(points, weights, dtype, noun, bars=noun == "diagram")
-    return PointSet.unchecked(points, weights.astype(dtype))
+    if points.dtype != dtype:
+        points = checked_cast(points, weights, dtype, noun, bars=noun == "diagram")
+    return PointSet.unchecked(points, weights.astype(dtype, copy=False))
 
 
 def on_device(sets: PointSet) -> PointSet:

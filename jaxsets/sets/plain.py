@@ -35,6 +35,16 @@ def plainly_valid(value: Any, domain: Domain) -> PointSet | None:
     return PointSet.unchecked(value.astype(dtype), _ones(len(value), dtype))
 
 
+def plainly_stored(flat: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the joined points of sets of these sizes are finite, and float32 keeps them apart."""
+    if flat.dtype not in FLOATS or not (largest := np.abs(flat).max(initial=0)) < LARGEST:
+        return False
+    ends = np.cumsum(counts)[counts > 1]
+    gaps = np.abs(flat[ends - 1, -1] - flat[ends - 2, -1])
+    apart = CAST_TOLERANCE * gaps > ROUNDING * largest + 1 / LARGEST
+    return 2 * np.count_nonzero(apart) > len(counts)
+
+
 @functools.lru_cache(maxsize=1024)
 def _ones(count: int, dtype: np.dtype) -> np.ndarray:
     return np.broadcast_to(np.ones((), dtype), count)

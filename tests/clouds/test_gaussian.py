@@ -23,6 +23,7 @@ def root(covariance):
 
 
 @pytest.mark.parametrize("d", [2, 5])
+@pytest.mark.usefixtures("unoptimized")
 def test_weighted_clouds_agree_with_pot_and_the_definitions(d, rng, x64):
     ot = pytest.importorskip("ot")
     x, y, w = rng.normal(size=(8, d)), rng.random((7, d)), rng.random(8)
@@ -55,6 +56,7 @@ def test_bures_does_not_cancel_between_similar_clouds(d, rng):
 
 
 @pytest.mark.parametrize(("distance", "d"), [(gaussian_wasserstein, 2), (bures_wasserstein, 3)])
+@pytest.mark.usefixtures("unoptimized")
 def test_two_derivatives_are_right_at_equal_eigenvalues(distance, d, rng, x64):
     x, y = np.concatenate([np.eye(d), -np.eye(d)]), rng.normal(size=(6, d))
     check_grads(jax.jit(jax.grad(lambda x: distance(x, y))), (x,), 1, ["fwd"], eps=1e-6)

@@ -45,6 +45,7 @@ def test_a_weight_is_a_repeated_point_and_a_weight_function_multiplies():
     assert mean_map(x, y, 1.0, weight=lambda points: jnp.maximum(points[:, 0], 1)) == expected
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_gradients_in_many_dimensions_to_second_order(x64, rng):
     @jax.jit
     def value(x, weights, lengthscale):

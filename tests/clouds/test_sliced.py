@@ -42,6 +42,7 @@ def test_ties_and_scattered_padding_agree_with_repeating_the_points(p, x, y):
 
 
 @pytest.mark.parametrize(("n", "m", "d", "p"), [(150, 290, 3, 1), (1500, 40, 5, 2.5)])
+@pytest.mark.usefixtures("unoptimized")
 def test_agrees_with_pot(n, m, d, p, rng, x64):
     ot = pytest.importorskip("ot")
     x, y, a, b = rng.normal(size=(n, d)), rng.random((m, d)), rng.random(n), rng.random(m)
@@ -92,6 +93,7 @@ def test_directions_are_scaled_and_weighted(rng):
     assert value**2 == pytest.approx(float(across + 3 * along) / 4, rel=1e-5)
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_derivatives_in_weights_directions_and_order(rng, x64):
     x, y = rng.random((90, 2)), js.PointSet(rng.random((70, 2)), rng.random(70))
 
@@ -101,6 +103,13 @@ def test_derivatives_in_weights_directions_and_order(rng, x64):
 
     arguments = (x, rng.random(90) + 0.1, rng.normal(size=(3, 2)), 2.5)
     check_grads(distance, arguments, 1, ["rev"], eps=1e-8)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.usefixtures("unoptimized")
+def test_derivatives_in_the_points_alone(weighted, rng, x64):
+    y = js.PointSet(rng.random((5, 2)), 1 + weighted * rng.random(5))
+    check_grads(lambda x: sliced_wasserstein(x, y, 3), (rng.random((7, 2)),), 1, ["rev"], eps=1e-8)
 
 
 def test_a_hidden_order_below_one_gives_nan():

@@ -28,6 +28,7 @@ inf = np.inf
     ],
     ids=repr,
 )
+@pytest.mark.usefixtures("unoptimized")
 def test_conformance(distance, rng):
     check_kernel(distance, [random_bars(rng, n) for n in (4, 0, 3)])
 

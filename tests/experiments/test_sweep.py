@@ -30,5 +30,6 @@ def test_a_small_sweep_agrees_with_its_peers_and_lists_the_worst_first(
 
     with output.open(newline="") as file:
         rows = sorted(csv.DictReader(file), key=lambda r: float(r["ratio"]) / float(r["target"]))
-    table = [line.split(" | ")[0][2:] for line in capsys.readouterr().out.splitlines()[5:]]
+    listing = capsys.readouterr().out.split("\n\n")[1]
+    table = [line.split(" | ")[0][2:] for line in listing.splitlines()[2:]]
     assert table == [row["work"] for row in rows]

@@ -12,6 +12,7 @@ from jaxsets.testing import check_kernel
     [ProbabilityProduct(0.7, ridge=0.01), RelevantFeatures(), OptimalAssignment()],
     ids=lambda kernel: type(kernel).__name__,
 )
+@pytest.mark.usefixtures("unoptimized")
 def test_conforms(kernel, rng, x64):
     check_kernel(kernel, [rng.random((n, 2)) for n in (7, 3, 5, 6)])
 
@@ -58,6 +59,7 @@ def test_lengthscales_must_match_the_features():
         RelevantFeatures([1, 2])([[0, 0]], [[1, 1]])
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_a_fit_finds_the_planted_feature(rng):
     clouds = rng.random((96, 8, 2))
     gaps = np.linalg.norm(clouds[:, :, None] - clouds[:, None], axis=-1) + 9 * np.eye(8)

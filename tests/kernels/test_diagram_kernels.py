@@ -17,6 +17,7 @@ def bars(rng):
 @pytest.mark.parametrize(
     "kernel", [Landscape(), Landscape(16), WeightedGaussian(), Fisher()], ids=repr
 )
+@pytest.mark.usefixtures("unoptimized")
 def test_conformance(kernel, bars):
     check_kernel(kernel, bars)
 
@@ -74,6 +75,7 @@ def test_the_weights_follow_their_formulas(exponent):
     np.testing.assert_allclose(Arctan(exponent, 2)(spans), np.arctan(powers), rtol=1e-5)
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_the_fit_finds_a_planted_exponent(rng):
     bars = [np.c_[rng.random(8), rng.uniform(0.3, 1.5, 8)].cumsum(1) for _ in range(64)]
     y = np.array([(references.lifetimes(f) ** 3 * np.cos(2 * f[:, 0])).sum() for f in bars])

@@ -41,6 +41,7 @@ def padded(bars, weight=1):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.usefixtures("unoptimized")
 def test_under_a_trace_awkward_input_has_finite_gradients_and_bad_input_is_nan(name):
     @jax.jit
     @jax.value_and_grad

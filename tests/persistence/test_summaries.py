@@ -5,7 +5,7 @@ from hypothesis import given
 
 import jaxsets as js
 from jaxsets import persistence
-from jaxsets.persistence.networks import merge_columns, sort_columns
+from jaxsets.persistence.networks import merge_columns, merge_in_loop, sort_columns
 from tests.persistence import references
 from tests.persistence.references import random_bars, tied_bars
 
@@ -28,6 +28,8 @@ def test_directions_may_be_vectors(rng):
 def test_the_networks_sort_any_size(rng, n, m):
     a, b = (rng.integers(9, size=(k, 200)).astype("float32") for k in (n, m))
     assert (jax.jit(sort_columns)(a) == np.sort(a, 0)).all()
+    union = jax.jit(merge_in_loop)(np.sort(a, 0), np.sort(b, 0)[::-1])
+    assert (union == np.sort(np.r_[a, b], 0)).all()
     merge = jax.jit(merge_columns)
     merged = np.asarray(merge(np.sort(a, 0), np.sort(b, 0)[::-1]))
     ranks = np.arange(n + m, dtype="float32")[:, None].repeat(200, 1)

@@ -46,7 +46,7 @@ def scikit_learn(lengthscale: float, base: str = "gaussian") -> Library:
             result[i : i + step, i:] = np.add.reduceat(sums, edges[:-1] - edges[0], 0)
         return (np.triu(result) + np.triu(result, 1).T) / np.outer(sizes, sizes)
 
-    return Library("scikit-learn", "sklearn", pair, whole, diagonal=True, quadratic=True)
+    return Library("scikit-learn", "sklearn", pair, whole, diagonal=True, most_points=2000)
 
 
 def keops(lengthscale: float, base: str = "gaussian") -> Library:
@@ -73,7 +73,7 @@ def keops(lengthscale: float, base: str = "gaussian") -> Library:
             result[i, i:] = result[i:, i] = np.add.reduceat(sums, starts[i:-1] - starts[i])
         return result / np.outer(sizes, sizes)
 
-    return Library("KeOps", "pykeops", pair, whole, diagonal=True, quadratic=True)
+    return Library("KeOps", "pykeops", pair, whole, diagonal=True, most_points=2000)
 
 
 def induced(kernel: Library) -> Library:
@@ -125,7 +125,9 @@ def pot_exact() -> Library:
 
 def moments(cloud: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centred = cloud - (mean := cloud.mean(0))
-    return mean, centred.T @ centred / len(cloud)
+    covariance = centred.T @ centred / len(cloud)
+    # POT fails on a singular covariance.
+    return mean, covariance if len(cloud) > len(mean) else covariance + 1e-7 * np.eye(len(mean))
 
 
 def pot_bures(tolerance: float | None = 1e-3, *, batched: bool = True) -> Library:
@@ -170,5 +172,5 @@ def scipy_relevant(lengthscale: float) -> Library:
         return np.exp(-cdist(table, table, "sqeuclidean"))
 
     return Library(
-        "SciPy", "scipy", lambda x, y: whole([x, y])[0, 1], whole, True, True, 1e-2, summarizes=True
+        "SciPy", "scipy", lambda x, y: whole([x, y])[0, 1], whole, True, 2000, 1e-2, summarizes=True
     )

@@ -54,7 +54,7 @@ def gudhi_class(name: str, factor: float, settings: dict[str, Any], **options: A
 def gudhi_scale_space(sigma: float) -> Library:
     settings, factor = {"bandwidth": 2 * np.sqrt(sigma)}, 1 / np.sqrt(8 * np.pi * sigma)
     return gudhi_class(
-        "PersistenceScaleSpaceKernel", factor, settings, diagonal=True, quadratic=True
+        "PersistenceScaleSpaceKernel", factor, settings, diagonal=True, most_points=2000
     )
 
 
@@ -62,13 +62,13 @@ def gudhi_weighted_gaussian(h: float) -> Library:
     settings = {"bandwidth": h, "weight": lambda bar: np.arctan(bar[1] - bar[0])}
     factor = h * np.sqrt(2 * np.pi)
     return gudhi_class(
-        "PersistenceWeightedGaussianKernel", factor, settings, diagonal=True, quadratic=True
+        "PersistenceWeightedGaussianKernel", factor, settings, diagonal=True, most_points=2000
     )
 
 
 def gudhi_fisher(h: float) -> Library:
     return gudhi_class(
-        "PersistenceFisherKernel", 1, {"bandwidth_fisher": h, "bandwidth": 1}, quadratic=True
+        "PersistenceFisherKernel", 1, {"bandwidth_fisher": h, "bandwidth": 1}, most_points=2000
     )
 
 
@@ -104,7 +104,9 @@ def persim_landscapes() -> Library:
     def whole(diagrams: Diagrams) -> np.ndarray:
         return Library("", "", lambda a, b: (a - b).p_norm(2)).matrix(list(map(exact, diagrams)))
 
-    return Library("persim", "persim", lambda f, g: whole([f, g])[0, 1], whole, tolerance=None)
+    return Library(
+        "persim", "persim", lambda f, g: whole([f, g])[0, 1], whole, most_points=250, tolerance=None
+    )
 
 
 def pot_sinkhorn(epsilon: float, steps: int) -> Library:
@@ -158,4 +160,4 @@ def numba_scale_space(sigma: float) -> Library:
         starts = np.cumsum([0, *map(len, diagrams)])
         return numba_loops()[1](np.concatenate(diagrams), starts, 1 / (8 * sigma))
 
-    return Library("Numba", "numba", pair, whole, diagonal=True, quadratic=True)
+    return Library("Numba", "numba", pair, whole, diagonal=True, most_points=2000)

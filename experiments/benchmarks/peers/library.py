@@ -11,9 +11,7 @@ import numpy as np
 from experiments.benchmarks.harness import Peer, clock
 
 # A peer's corner of the work grows until it takes this long.
-CORNER_SECONDS = 0.08
-# A peer that holds a number for each pair of points gets at most this many points of a set.
-MOST_POINTS = 2000
+CORNER_SECONDS = 0.06
 
 
 @dataclasses.dataclass
@@ -26,8 +24,8 @@ class Library:
     whole: Callable[[list[np.ndarray]], np.ndarray] | None = None
     #: Whether each set must be compared with itself too, as for a kernel.
     diagonal: bool = False
-    #: Whether it holds a number for each pair of points, so that large sets must be cut.
-    quadratic: bool = False
+    #: Two larger sets are cut to this size, and the time is scaled by the pairs of points.
+    most_points: int | None = None
     tolerance: float | None = 1e-4
     #: The work for a pair within a matrix, where that is less than ``pair``.
     across: Callable[[np.ndarray, np.ndarray], Any] | None = None
@@ -75,8 +73,8 @@ class Library:
 
     def on_pairs(self, pairs: list[tuple[np.ndarray, np.ndarray]], target: float = 2) -> Peer:
         """A loop over as many of the first pairs as take `CORNER_SECONDS`."""
-        if self.quadratic and min(map(len, pairs[0])) > MOST_POINTS:
-            (x, y), few = pairs[0], MOST_POINTS
+        if self.most_points and min(map(len, pairs[0])) > self.most_points:
+            (x, y), few = pairs[0], self.most_points
             share = few**2 / sum(len(x) * len(y) for x, y in pairs)
             return Peer(partial(self.pair, x[:few], y[:few]), target, share, None)
         few = 1

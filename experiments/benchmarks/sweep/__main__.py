@@ -16,6 +16,7 @@ from experiments.benchmarks.harness import HEADER, Result, hardware, measure, ta
 from experiments.benchmarks.inputs import Inputs
 from experiments.benchmarks.sweep import vectors
 from experiments.benchmarks.sweep.limits import limits
+from experiments.benchmarks.sweep.overview import overview
 from experiments.benchmarks.sweep.scenarios import Entry, Sweep
 from jaxsets.numerics import on_cpu
 
@@ -73,13 +74,13 @@ def main(arguments: list[str] | None = None) -> list[Result]:
     entries = chosen_entries(options)
     deadline = time.monotonic() + (options.seconds or (220 if options.gpu else np.inf))
 
-    results = []
+    results: dict[tuple[str, str], Result] = {}
     with options.output.open("w", newline="", buffering=1) as file:
         writer = csv.writer(file)
         writer.writerow([*(field.name for field in dataclasses.fields(Result)), "ratio"])
         for entry in itertools.takewhile(lambda _: time.monotonic() < deadline, entries):
             try:
-                results.append(result := run(entry, not options.no_peers))
+                results[entry[:2]] = result = run(entry, not options.no_peers)
             except (MemoryError, RuntimeError) as error:  # Such as a device's lack of memory.
                 print(f"{entry[0]}: {entry[1]} failed: {error!s:.300}", file=sys.stderr)
                 continue
@@ -89,9 +90,12 @@ def main(arguments: list[str] | None = None) -> list[Result]:
     rates = "{:.3g} exponentials and {:.3g} multiply-adds a second".format(*limits(np.dtype("f4")))
     print(f"{hardware()}; at best {rates} in float32.")
     print(f"Seed {options.seed}; {len(results)} of {len(entries)} rows.\n\n{HEADER}")
-    for result in sorted(results, key=lambda r: np.nan_to_num(r.ratio / r.target, nan=np.inf)):
+    for result in sorted(
+        results.values(), key=lambda r: np.nan_to_num(r.ratio / r.target, nan=np.inf)
+    ):
         print(table_row(result))
-    return results
+    print(f"\n{overview(results)}")
+    return list(results.values())
 
 
 if __name__ == "__main__":

@@ -202,7 +202,7 @@ class Sweep:
         yield "gradient", usual.gradient
         yield "float64", self.case(subject).eager
         yield "tiny", on(sets(10)).eager
-        yield "ten times", lambda: self.case(subject, 10).eager()
+        yield "ten times", lambda: self.case(subject, 10**0.5 if subject.costly else 10).eager()
         yield (
             "uneven",
             lambda: on(

@@ -30,14 +30,13 @@ class Subject:
     #: The dimensions in which it is timed; the first is the usual one.
     dimensions: Sequence[int] = (2,)
     has_bandwidth: bool = False
+    #: Whether the large case has ten times the pairs, where ten times the sets would take long.
+    costly: bool = False
 
 
 def of_clouds(h: float) -> list[Subject]:
     """At the lengthscale ``h``."""
-    gaussian, matern = (
-        [on_clouds.scikit_learn(h, base), on_clouds.keops(h, base)]
-        for base in ("gaussian", "matern52")
-    )
+    gaussian = [on_clouds.scikit_learn(h), on_clouds.keops(h)]
     sums = {"exponentials": 1, "has_bandwidth": True}
     ridge = (h / 10) ** 2
     return [
@@ -51,20 +50,12 @@ def of_clouds(h: float) -> list[Subject]:
             **sums,
         ),
         Subject(
-            "Matern mean map",
-            kernels.MeanMap(h, "matern52"),
-            partial(clouds.mean_map, lengthscale=h, base="matern52"),
-            matern,
-            formulas.mean_map(h, "matern52"),
-            exponentials=1,
-        ),
-        Subject(
             "MMD",
             distances.MMD(h),
             partial(clouds.mmd, lengthscale=h),
             list(map(on_clouds.induced, gaussian)),
             formulas.induced(formulas.mean_map(h)),
-            dimensions=(2, 3, 16, 128),
+            dimensions=(2, 16),
             **sums,
         ),
         Subject(
@@ -82,6 +73,7 @@ def of_clouds(h: float) -> list[Subject]:
             [on_clouds.pot_sliced()],
             formulas.sliced(),
             dimensions=(2, 3, 128),
+            costly=True,
         ),
         Subject(
             "Gaussian Wasserstein",
@@ -155,7 +147,8 @@ def of_diagrams(h: float, end: float) -> list[Subject]:
             None,
             [on_diagrams.gudhi_fisher(h)],
             formulas.fisher(h),
-            exponentials=3,
+            exponentials=2,
+            costly=True,
         ),
         Subject(
             "diagram sliced",
@@ -163,6 +156,7 @@ def of_diagrams(h: float, end: float) -> list[Subject]:
             persistence.sliced_wasserstein,
             [on_diagrams.gudhi_sliced()],
             formulas.diagram_sliced(),
+            costly=True,
         ),
         Subject(
             "sampled landscapes",
@@ -176,6 +170,7 @@ def of_diagrams(h: float, end: float) -> list[Subject]:
             persistence.landscape_distance,
             [on_diagrams.persim_landscapes()],
             slow=True,
+            costly=True,
         ),
         Subject(
             "diagram Wasserstein",
@@ -198,6 +193,14 @@ def of_few_rows(h: float) -> list[Subject]:
     """Those that share their engine with one above, or have no peer: timed on usual input only."""
     sigma = h**2 / 4
     return [
+        Subject(
+            "Matern mean map",
+            kernels.MeanMap(h, "matern52"),
+            partial(clouds.mean_map, lengthscale=h, base="matern52"),
+            [on_clouds.scikit_learn(h, "matern52"), on_clouds.keops(h, "matern52")],
+            formulas.mean_map(h, "matern52"),
+            exponentials=1,
+        ),
         Subject(
             "scale-space distance",
             distances.Induced(kernels.ScaleSpace(sigma)),
