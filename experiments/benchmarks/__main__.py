@@ -6,6 +6,7 @@ A suite is a module in ``suites/`` whose ``rows(inputs)`` yields `Row` objects.
 import argparse
 import importlib
 import pkgutil
+import re
 from pathlib import Path
 
 from experiments.benchmarks.harness import HEADER, hardware, measure, table_row
@@ -18,7 +19,7 @@ def main(arguments: list[str] | None = None) -> None:
     ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(names)}; all by default")
-    parser.add_argument("--match", default="", help="run only rows whose name holds this text")
+    parser.add_argument("--match", default="", help="a regular expression for the rows' names")
     parser.add_argument("--no-peers", action="store_true", help="time jaxsets alone")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--shrec", type=Path, help="shrec14_synthetic_hks.npz, for real diagrams")
@@ -28,7 +29,7 @@ def main(arguments: list[str] | None = None) -> None:
     for name in options.suites or names:
         suite = importlib.import_module(f"experiments.benchmarks.suites.{name}")
         for row in suite.rows(Inputs(options.seed, options.shrec)):
-            if options.match in row.name:
+            if re.search(options.match, row.name):
                 for result in measure(row, with_peers=not options.no_peers):
                     print(table_row(result), flush=True)
 

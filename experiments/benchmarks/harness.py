@@ -44,7 +44,8 @@ class Row:
 
     name: str
     ours: Callable[[], Any]
-    peers: dict[str, Peer]
+    #: The peers by name, or a function that gives them where that takes time.
+    peers: dict[str, Peer] | Callable[[], dict[str, Peer]]
     #: For a direct sum, the seconds that its arithmetic alone takes at the machine's limit.
     floor: float = np.nan
 
@@ -87,8 +88,8 @@ def measure(row: Row, *, with_peers: bool = True) -> list[Result]:
     jax.clear_caches()
     answer, first = clock(row.ours)
     alone = Result(row.name, first, warm_time(row.ours), row.floor)
-    results = []
-    for name, peer in row.peers.items() if with_peers else ():
+    peers, results = row.peers if with_peers else {}, []
+    for name, peer in (peers() if callable(peers) else peers).items():
         theirs, seconds = peer.outcome
         result = dataclasses.replace(
             alone, peer=name, theirs=seconds, share=peer.share, target=peer.target

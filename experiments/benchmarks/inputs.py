@@ -28,8 +28,12 @@ class Inputs:
         return [np.c_[rng.random(n), rng.exponential(0.08, n)].cumsum(1) for n in sizes]
 
     def shrec(self, frequency: int) -> list[np.ndarray]:
-        """The finite bars of dimension 1 of SHREC 2014; no diagrams without the file."""
-        return [] if self.shrec_path is None else read_shrec(self.shrec_path, frequency)[0]
+        """The finite bars of dimension 1 of SHREC 2014; no diagrams without the file.
+
+        They are shuffled, so that a peer's corner of the work is a fair sample.
+        """
+        bars = [] if self.shrec_path is None else read_shrec(self.shrec_path, frequency)[0]
+        return [bars[i] for i in np.random.default_rng(self.seed).permutation(len(bars))]
 
 
 def read_shrec(path: Path, frequency: int) -> tuple[list[np.ndarray], np.ndarray]:

@@ -7,12 +7,13 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.kernels.diagrams import FisherEmbedding
+from jaxsets.numerics import is_traced
 from jaxsets.pairwise import Distance
 from jaxsets.parameters import Parameter, as_leaf, positive, static
 from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
-from jaxsets.persistence.sliced import Slices, sliced_distance, sliced_in_numpy, slices
+from jaxsets.persistence.sliced import Slices, Sorter, sliced_distance, slices
 from jaxsets.persistence.solvers import Matcher
 from jaxsets.persistence.transport import optimal_matching
 from jaxsets.sets import PointSet
@@ -100,6 +101,7 @@ class DiagramSlicedWasserstein(DiagramDistance):
 
     directions: Any = 50
     negative_type = True
+    on_host = False
 
     def __post_init__(self) -> None:
         if isinstance(self.directions, list | tuple | np.ndarray):
@@ -113,8 +115,8 @@ class DiagramSlicedWasserstein(DiagramDistance):
         count = len(self.directions) if hasattr(self.directions, "__len__") else self.directions
         return 4 * (n + m) * count
 
-    def shortcut(self, x: PointSet, y: PointSet) -> float | None:
-        return sliced_in_numpy(x, y, self.directions)
+    def solver(self) -> Sorter | None:
+        return None if is_traced(self.directions) else Sorter(self.directions)
 
     def embed(self, x: PointSet) -> Slices:
         return slices(x, self.directions)

@@ -11,6 +11,7 @@ from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.planning import Plan
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
+from jaxsets.matrix.solved import Solved
 from jaxsets.numerics import cast, is_traced, poison, symmetrized
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import out_of_range
@@ -56,8 +57,11 @@ def is_stepwise(plan: Plan, node: Pairwise, batches: list[PointSet]) -> bool:
     """Whether to `evaluate` from Python, tile by tile, rather than as one compiled program."""
     if not plan.route.tiled or is_traced((node, batches, plan)):
         return False
+    parts = jax.tree.leaves(plan.route, lambda route: isinstance(route, Solved))
+    if any(isinstance(part, Solved) for part in parts):
+        return True
     xs, ys = batches[0], batches[-1]
-    return node.on_host or len(xs) * len(ys) * node.cost(xs.capacity, ys.capacity) > tile_elements()
+    return len(xs) * len(ys) * node.cost(xs.capacity, ys.capacity) > tile_elements()
 
 
 @jax.jit

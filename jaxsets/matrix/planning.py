@@ -87,7 +87,9 @@ class _Planner(NamedTuple):
 
     def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
         if not isinstance(node, Derived):
-            return (Solved if node.solver() else Tiled)(self.progress)
+            solver, (rows, columns) = node.solver(), (self.sizes[0], self.sizes[-1])
+            suits = solver and solver.suits(len(rows) * len(columns), rows.mean() * columns.mean())
+            return (Solved if suits else Tiled)(self.progress)
         if not grids:
             return Combined(tuple(self._direct(part, grids=False) for part in node.parts))
         before = getattr(previous, "routes", [None] * len(node.parts))

@@ -57,7 +57,7 @@ class Pairwise(Tunable):
         return n * m
 
     def solver(self) -> Solver | None:
-        """The solver on the host that `compare` calls. Concrete sets go straight to it."""
+        """A solver on the host that gives the finished value. Concrete sets go straight to it."""
         return None
 
     def shortcut(self, x: PointSet, y: PointSet) -> float | None:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import on_cpu, poison
+from jaxsets.numerics import floating_type, on_cpu, poison
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.norms import norm
@@ -18,14 +18,16 @@ from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.directions import concrete_unit_vectors, unit_vectors
 from jaxsets.primitives.doubled import Doubled
-from jaxsets.primitives.host import unpadded
+from jaxsets.primitives.host import THREADED_PAIRS, Solver, by_solver
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
 from jaxsets.sets.identity import fingerprint
 
 # Below this share of the bars' extent, rounding their projections would show in the distance.
 RESOLVED = {4: 5e-3, 8: 1e-6}
-TO_FOOT = np.full((2, 2), 0.5)
+WITH_FEET = np.array([np.eye(2), np.full((2, 2), 0.5)])
+# For this many pairs of small diagrams, compiling the merges does not pay.
+FEW_PAIRS = 32**2
 
 
 class Slices(NamedTuple):
@@ -93,21 +95,51 @@ def _mean_gap(ranked: Array, gaps: Array) -> Float[Array, ""]:
     return jnp.abs(jnp.where((ranked < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
 
 
-def sliced_in_numpy(f: PointSet, g: PointSet, directions: Any = 50) -> float | None:
-    """`sliced_wasserstein` for concrete diagrams on a CPU, unless float64 has too few digits."""
-    if (lines := concrete_unit_vectors(directions, 2)) is None or not on_cpu():
-        return None
-    a, b = unpadded(f)[0], unpadded(g)[0]
-    points = np.concatenate([a, b @ TO_FOOT, b, a @ TO_FOOT])
-    ranked = (lines @ points.T).reshape(len(lines), 2, len(a) + len(b))
+class Projected(NamedTuple):
+    """A diagram, its bars' and feet's ``[2, directions, n]`` projections, and its squared norm."""
+
+    points: np.ndarray
+    projections: np.ndarray
+    extent: float
+
+
+class Sorter(Solver):
+    """For concrete diagrams on a CPU, where NumPy sorts large ones faster than XLA merges them."""
+
+    def __init__(self, directions: Any = 50) -> None:
+        self.lines, self.dtype = concrete_unit_vectors(directions, 2), floating_type()
+
+    def suits(self, pairs: int, size: float) -> bool:
+        return (
+            self.lines is not None and on_cpu() and (pairs <= FEW_PAIRS or size >= THREADED_PAIRS)
+        )
+
+    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Projected:
+        return Projected(points, self._project(points).astype(self.dtype), np.vdot(points, points))
+
+    def value(self, a: Projected, b: Projected) -> float:
+        value = _sorted_gap(a.projections, b.projections)
+        least = RESOLVED[self.dtype.itemsize] * math.sqrt(a.extent + b.extent)
+        for wider in np.float64, np.longdouble:
+            if least < value < math.inf:
+                break
+            value = _sorted_gap(*(self._project(x.points.astype(wider)) for x in (a, b)))
+            least *= np.finfo(wider).eps / np.finfo(self.dtype).eps
+        return value
+
+    def _project(self, points: np.ndarray) -> np.ndarray:
+        return self.lines @ (WITH_FEET @ points.T)
+
+
+def _sorted_gap(a: np.ndarray, b: np.ndarray) -> float:
+    ranked = np.concatenate([a, b[::-1]], 2)
     ranked.sort()
-    value = float(np.abs(ranked[:, 0] - ranked[:, 1]).sum()) / len(lines)
-    resolved = value > RESOLVED[8] * math.sqrt(np.vdot(points, points))
-    return value if resolved else 0.0 if np.array_equal(a, b) else None
+    gaps = ranked[0] - ranked[1]
+    return float(np.abs(gaps, out=gaps).sum()) / len(gaps)
 
 
 @set_function(
-    WHOLE_DIAGRAM, static=("directions",), check=check_arguments, shortcut=sliced_in_numpy
+    WHOLE_DIAGRAM, static=("directions",), check=check_arguments, shortcut=by_solver(Sorter)
 )
 def sliced_wasserstein(
     f: PointSet, g: PointSet, directions: int | Float[ArrayLike, "M 2"] = 50

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -40,8 +41,8 @@ class Solver:
     """A symmetric problem on two sets, which reach it in float64 and without padding."""
 
     #: The most pairs of points that memory allows, and what to do beyond that.
-    limit: int
-    advice: str
+    limit: float = math.inf
+    advice = ""
     #: Whether most of its time is spent outside Python.
     releases_gil = True
 
@@ -57,6 +58,10 @@ class Solver:
         """What attains `value`, in at most as many moves as both sets have points."""
         raise NotImplementedError
 
+    def suits(self, pairs: int, size: float) -> bool:
+        """Whether it is the best way to so many concrete pairs, each of ``size`` point pairs."""
+        return True
+
     def check_size(self, n: int, m: int) -> None:
         if n * m > self.limit:
             raise ValueError(
@@ -64,8 +69,10 @@ class Solver:
                 f"points for an exact solver. {self.advice}"
             )
 
-    def of_pair(self, x: PointSet, y: PointSet) -> float:
-        """`value` for two concrete, valid sets."""
+    def of_pair(self, x: PointSet, y: PointSet) -> float | None:
+        """`value` for two concrete, valid sets, if it `suits` them."""
+        if not self.suits(1, x.capacity * y.capacity):
+            return None
         a, b = unpadded(x), unpadded(y)
         self.check_size(len(a[0]), len(b[0]))
         return self.value(self.prepare(*a), self.prepare(*b))
@@ -94,7 +101,7 @@ def unpadded(x: PointSet) -> tuple[np.ndarray, np.ndarray]:
     return points[weights != 0], weights[weights != 0]
 
 
-def by_solver(make: Callable[..., Solver]) -> Callable[..., float]:
+def by_solver(make: Callable[..., Solver]) -> Callable[..., float | None]:
     """A function of two concrete sets, and of the arguments of ``make``."""
     return lambda x, y, **arguments: make(**arguments).of_pair(x, y)
 

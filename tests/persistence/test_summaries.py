@@ -73,8 +73,8 @@ def test_the_sliced_distance_keeps_its_digits_beside_huge_bars(rng):
     pairs = [[x.astype("float32") for x in pair] for pair in awkward_pairs(rng)]
     expected = [references.sliced_wasserstein(f.astype(float), g.astype(float)) for f, g in pairs]
     np.testing.assert_allclose([persistence.sliced_wasserstein(*x) for x in pairs], expected, 1e-5)
-    traced = jax.jit(persistence.sliced_wasserstein)
-    np.testing.assert_allclose([traced(*x) for x in pairs], expected, 1e-5)
+    merged = [persistence.sliced_wasserstein([f], [g]).item() for f, g in pairs]
+    np.testing.assert_allclose(merged, expected, 1e-5)
     matrix = js.distance_matrix(js.distances.DiagramSlicedWasserstein(), *zip(*pairs, strict=True))
     np.testing.assert_allclose(np.diagonal(matrix), expected, 1e-5)
 

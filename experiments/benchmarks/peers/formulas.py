@@ -48,6 +48,15 @@ def mean_map(lengthscale: float, base: str = "gaussian") -> Formula:
     return Formula(compare, probability)
 
 
+def broadcast_mean_map(lengthscale: float) -> Formula:
+    """With the coordinates as a last axis, which is how most write it, and slow on a CPU."""
+
+    def compare(xp: Any, a: Any, b: Any) -> Any:
+        return a[1] @ xp.exp(((a[0][:, None] - b[0]) ** 2).sum(-1) * (-0.5 / lengthscale**2)) @ b[1]
+
+    return Formula(compare, probability)
+
+
 def induced(kernel: Formula) -> Formula:
     def embed(xp: Any, points: Any, weights: Any) -> Any:
         a = kernel.embed(xp, points, weights)

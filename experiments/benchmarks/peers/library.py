@@ -90,9 +90,9 @@ class Library:
         )
 
 
-def on_corners(sets: list[np.ndarray], *targets: tuple[Library, float]) -> dict[str, Peer]:
+def on_corners(sets: list[np.ndarray], *targets: tuple[Library, float]) -> Callable[[], dict]:
     """The peers for a row of a suite, which can afford them larger corners than the sweep."""
-    return {
+    return lambda: {
         library.name: library.on_corner(sets, target, 5 * CORNER_SECONDS)
         for library, target in targets
         if library.installed

@@ -8,7 +8,7 @@ import numpy as np
 import jaxsets as js
 from experiments.benchmarks.harness import Row
 from experiments.benchmarks.inputs import Inputs
-from experiments.benchmarks.peers.formulas import induced, mean_map
+from experiments.benchmarks.peers.formulas import broadcast_mean_map, induced, mean_map
 from experiments.benchmarks.peers.plain import fit_peers
 
 
@@ -20,5 +20,9 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         jax.clear_caches()
         return js.gp.fit(js.kernels.RBF(js.distances.MMD()), clouds, y)
 
-    peers = fit_peers(induced(mean_map(0.14)), clouds, target=1)
+    peers = {
+        f"{name}, {style}": peer
+        for style, formula in [("broadcast", broadcast_mean_map), ("by coordinate", mean_map)]
+        for name, peer in fit_peers(induced(formula(0.14)), clouds, target=1).items()
+    }
     yield Row("gp.fit of RBF(MMD), 300 x 10-20, compiled anew", first_fit, peers)

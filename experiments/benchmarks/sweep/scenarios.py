@@ -220,7 +220,6 @@ class Sweep:
     def real(self, name: str, count: int) -> Case:
         """SHREC's diagrams, which serve as clouds too."""
         bars = [f[f[:, 1] > f[:, 0]] for f in self.inputs.shrec(5)]
-        bars = [bars[i] for i in np.random.default_rng(self.inputs.seed).permutation(len(bars))]
         width = typical_lifetime(as_batch(bars)) / 2 / BANDWIDTH
         subject = self.subjects(width, end=max(f.max() for f in bars))[name]
         return Case(subject, bars[:count], self.libraries)
