@@ -121,12 +121,12 @@ def _integrate_jvp(visit: Visit, primals: Any, tangents: Any) -> tuple[Array, Ar
         return _merger(None, count)(*tables, (lines, lines))
 
     def line_by_line(a: Quantiles, b: Quantiles, *numbers: Array) -> Array:
-        tables = (table._replace(values=table.values[..., None]) for table in (a, b))
-        return jax.vmap(along_path)(paths(count), *tables, *(n[:, None] for n in numbers))[..., 0]
+        a, b = (table._replace(values=table.values[..., None]) for table in (a, b))
+        return jax.vmap(along_path)(paths(count), a, b, *(n[:, None] for n in numbers))[..., 0]
 
     def all_at_once(a: Quantiles, b: Quantiles, *numbers: Array) -> Array:
-        tables = (Quantiles(table.values.T, table.levels[0]) for table in (a, b))
-        return along_path(paths(1)[0], *tables, *numbers).T
+        a, b = (Quantiles(table.values.T, table.levels[0]) for table in (a, b))
+        return along_path(paths(1)[0], a, b, *numbers).T
 
     def either(*arguments: Any) -> Array:
         differ = jnp.logical_or(*((table.levels != table.levels[0]).any() for table in fixed))

@@ -42,7 +42,7 @@ def plainly_stored(flat: np.ndarray, counts: np.ndarray) -> bool:
     ends = np.cumsum(counts)[counts > 1]
     gaps = np.abs(flat[ends - 1, -1] - flat[ends - 2, -1])
     apart = CAST_TOLERANCE * gaps > ROUNDING * largest + 1 / LARGEST
-    return 2 * np.count_nonzero(apart) > len(counts)
+    return 2 * int(np.count_nonzero(apart)) > len(counts)
 
 
 @functools.lru_cache(maxsize=1024)
