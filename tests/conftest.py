@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -6,6 +7,9 @@ import pytest
 from hypothesis import settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# For the workers of pytest-xdist, between which OpenBLAS's spinning threads would fight.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
