@@ -13,7 +13,7 @@ from jaxsets.gp.model import Posterior, Prediction
 from jaxsets.limits import check_memory
 from jaxsets.matrix import gram
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
-from jaxsets.matrix.features import DEFAULT_SIZE, FeatureMap, check_count, feature_map
+from jaxsets.matrix.features import FeatureMap, check_count, feature_map
 from jaxsets.numerics import cast, dot, is_traced
 from jaxsets.pairwise import Kernel
 from jaxsets.progress import progress_bar
@@ -66,7 +66,7 @@ def fit_sparse(
     sets: Sets,
     y: Float[ArrayLike, "n"],
     *,
-    inducing: int | Sets = DEFAULT_SIZE,
+    inducing: int | Sets | None = None,
     subset: int = SUBSET,
     seed: int = 0,
     optimizer: optax.GradientTransformation | None = None,
@@ -80,7 +80,7 @@ def fit_sparse(
     The hyperparameters and the mean are those of an exact fit to a ``subset`` of the sets. The
     posterior and the noise then come from all of them, through ``inducing`` sets: a number to
     draw by ``seed``, or your own. Exact features serve instead where they are no more than that
-    number, and the posterior is then exact.
+    number, and the posterior is then exact. The defaults are those of `feature_map`.
 
     >>> import jaxsets as js
     >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3, 5)]
@@ -97,7 +97,7 @@ def fit_sparse(
     if not (present := np.isfinite(known)).all():
         batch, y, known = batch[present], y[present], known[present]
     basis: dict[str, Any] = {"landmarks": inducing}
-    if not hasattr(inducing, "__len__"):
+    if inducing is not None and not hasattr(inducing, "__len__"):
         check_count("inducing", inducing)
         basis = {"size": inducing}
     check_count("subset", subset)

@@ -18,7 +18,8 @@ from jaxsets.parameters import Module
 from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sets.point_set import stored
 
-DEFAULT_SIZE = 2048
+#: Unless a size is given: the most exact features, and else the number of landmarks.
+MOST_EXACT, LANDMARKS = 4096, 2048
 # The Gram matrix of the landmarks, its eigenvectors and LAPACK's workspace, in float64.
 BYTES_PER_LANDMARK_PAIR = 48
 
@@ -100,7 +101,7 @@ class FeatureMap(Module):
 def feature_map(
     kernel: Kernel,
     sets: Sets,
-    size: int = DEFAULT_SIZE,
+    size: int | None = None,
     *,
     landmarks: Sets | None = None,
     seed: int = 0,
@@ -110,7 +111,8 @@ def feature_map(
     They are exact for linear kernels and Gaussian sums in up to three dimensions, and for their
     sums, products, multiples, channels and normalisations. Where that takes more than ``size``
     features, or for another kernel, they are Nystrom's: on ``size`` of the sets drawn by ``seed``,
-    or on your ``landmarks``. Unset hyperparameters come from `initialize`.
+    or on your ``landmarks``. With no ``size`` there are up to 4,096 exact features, or else 2,048
+    landmarks. Unset hyperparameters come from `initialize`.
 
     >>> from jaxsets.kernels import Count
     >>> features = feature_map(Count(4.0), [[[0.0, 0.0]]])
@@ -123,7 +125,8 @@ def feature_map(
         )
     if not kernel.positive_definite:
         raise ValueError(f"Only a positive definite kernel has features. {kernel.fault()}")
-    check_count("size", size)
+    if size is not None:
+        check_count("size", size)
     batch = as_batch(sets, kernel.domain.noun)
     if is_traced((kernel, batch, landmarks)):
         raise ValueError("feature_map needs concrete values. The map itself works under a trace.")
@@ -133,7 +136,8 @@ def feature_map(
         raise ValueError("feature_map needs at least one set, and one landmark if any are given.")
 
     order = np.random.default_rng(seed).permutation(len(batch))
-    grids = None if given else exact_grids(kernel, [batch], size, open_to_others=True)
+    most, size = size or MOST_EXACT, size or LANDMARKS
+    grids = None if given else exact_grids(kernel, [batch], most, open_to_others=True)
     if grids is None:
         chosen = given[0] if given else batch[order[:size]]
         features = FeatureMap(kernel, chosen, None, _whitening(kernel, chosen))
