@@ -34,7 +34,8 @@ def minimize(
 
         def slope(values: Any) -> tuple[Any, Any] | None:
             nonlocal best
-            loss, gradient = jax.device_get(problem.slope(values))
+            # Unlike the transfer, the wait ends on Ctrl-C.
+            loss, gradient = jax.device_get(jax.block_until_ready(problem.slope(values)))
             bar.update()
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((loss, gradient))):
                 return None
