@@ -40,7 +40,8 @@ def all_pairs(x, y):
         (lambda: js.pad([POINT] * 999 + [bars(10**5)]), r"1,000 sets to 100,000 rows .* GB"),
         (lambda: js.diagrams([POINT], size=10**10), r"10,000,000,000 rows .* GB"),
         (lambda: js.sites.Box(0, 1).sample(jax.random.key(0), 10**9, 9), r"layouts .* fewer"),
-        (lambda: js.feature_map(MEAN_MAP, [POINT], landmarks=[POINT] * 5000), r"5,000 landmarks"),
+        (lambda: js.feature_map(MEAN_MAP, [POINT], landmarks=[POINT] * 5000), r"size 5,000"),
+        (lambda: js.gp.fit_sparse(MEAN_MAP, [POINT] * 5000, np.ones(5000), inducing=5000), "basis"),
         (lambda: js.layout.maximize(lambda s: all_pairs(s, s), bars(40_000)), r"search.* GB"),
     ],
 )

@@ -1,5 +1,6 @@
 """A Gaussian process for many sets: Bayesian linear regression on a `FeatureMap`."""
 
+from collections.abc import Sized
 from typing import Any
 
 import jax
@@ -10,10 +11,9 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from jaxsets.gp import observations
 from jaxsets.gp.fitting import fit
 from jaxsets.gp.model import Posterior, Prediction
-from jaxsets.limits import check_memory
 from jaxsets.matrix import gram
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
-from jaxsets.matrix.features import FeatureMap, check_count, feature_map
+from jaxsets.matrix.features import FeatureMap, check_basis, check_count, feature_map
 from jaxsets.numerics import cast, dot, is_traced
 from jaxsets.pairwise import Kernel
 from jaxsets.progress import progress_bar
@@ -96,10 +96,14 @@ def fit_sparse(
     known = observations.checked_noise(0.0 if noise is None else noise, len(batch))
     if not (present := np.isfinite(known)).all():
         batch, y, known = batch[present], y[present], known[present]
-    basis: dict[str, Any] = {"landmarks": inducing}
-    if inducing is not None and not hasattr(inducing, "__len__"):
+    basis: dict[str, Any] = {}
+    if isinstance(inducing, Sized):
+        check_basis(len(inducing))
+        basis["landmarks"] = as_batch(inducing, kernel.domain.noun)
+    elif inducing is not None:
         check_count("inducing", inducing)
-        basis = {"size": inducing}
+        check_basis(min(inducing, len(batch)))
+        basis["size"] = inducing
     check_count("subset", subset)
     observations.check_count(min(subset, len(batch)))
 
@@ -141,9 +145,8 @@ def _sums(
     features: FeatureMap, sets: PointSet, y: np.ndarray, shares: np.ndarray, progress: bool | None
 ) -> np.ndarray:
     """``A^T A`` for the rows ``(features, y) / sqrt(share)``, in float64: it squares the error."""
-    size = features.size + 1
-    check_memory(48 * size**2, f"A regression on {size - 1:,} features", "Use fewer.", on_host=True)
-    sums = np.zeros((size, size))
+    check_basis(features.size)
+    sums = np.zeros((features.size + 1,) * 2)
     for span, block in progress_bar("blocks", progress, iterable=blocks_of(sets)):
         rows = np.column_stack([features.rows(block), y[span]]) / np.sqrt(shares[span, None])
         sums += rows.T @ rows

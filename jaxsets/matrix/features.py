@@ -20,8 +20,8 @@ from jaxsets.sets.point_set import stored
 
 #: Unless a size is given: the most exact features, and else the number of landmarks.
 MOST_EXACT, LANDMARKS = 4096, 2048
-# The Gram matrix of the landmarks, its eigenvectors and LAPACK's workspace, in float64.
-BYTES_PER_LANDMARK_PAIR = 48
+# A basis's Gram matrix, its eigenvectors and LAPACK's workspace, in float64.
+BYTES_PER_PAIR = 48
 
 
 class FeatureMap(Module):
@@ -156,15 +156,16 @@ def check_count(name: str, count: Any) -> None:
         raise ValueError(f"{name} must be a whole number from 1 up, not {count!r}.")
 
 
+def check_basis(size: int) -> None:
+    """Refuse so many landmarks or features that their own matrix would not fit."""
+    check_memory(
+        BYTES_PER_PAIR * size**2, f"A basis of size {size:,}", "Use a smaller one.", on_host=True
+    )
+
+
 def _whitening(kernel: Kernel, landmarks: PointSet) -> Float[Array, "landmarks f"]:
     """The inverse root of the landmarks' Gram matrix, less the directions of mere rounding."""
-    count = len(landmarks)
-    check_memory(
-        BYTES_PER_LANDMARK_PAIR * count**2,
-        f"A Nystrom basis on {count:,} landmarks",
-        "Use fewer.",
-        on_host=True,
-    )
+    check_basis(count := len(landmarks))
     matrix = np.asarray(gram(kernel, landmarks), float)
     if not np.isfinite(matrix).all():
         raise ValueError(f"The Gram matrix of {kernel!r} on these sets is not finite.")
