@@ -21,6 +21,13 @@ import jaxsets as js
 from experiments.benchmarks.inputs import Inputs
 
 SCALE_SPACE = js.kernels.ScaleSpace(1e-3)
+RBF_MMD = js.kernels.RBF(js.distances.MMD(0.14), scale=0.3)
+GRADIENTS = {
+    "clouds-grid": (RBF_MMD, lambda inputs: inputs.clouds(2000, 10, 20)),
+    "clouds-direct": (RBF_MMD, lambda inputs: inputs.clouds(2000, 10, 20, dimension=5)),
+    "diagrams-grid": (SCALE_SPACE, lambda inputs: inputs.diagrams(2000, 5, 40)),
+    "diagrams-direct": (js.kernels.ScaleSpace(1e-7), lambda inputs: inputs.diagrams(2000, 5, 40)),
+}
 
 
 @contextmanager
@@ -69,17 +76,16 @@ def product(inputs: Inputs) -> None:
     print(f"  relative error of 100 rows: {np.abs(result[:100] - rows).max() / rows.std():.1e}")
 
 
-def gradient(dimension: int, inputs: Inputs, *, jit: bool) -> None:
-    sets = js.pad(inputs.clouds(2000, 10, 20, dimension))
+def gradient(case: str, inputs: Inputs, *, jit: bool) -> None:
+    kernel, make = GRADIENTS[case]
+    sets = js.pad(make(inputs))
     pull = np.random.default_rng(inputs.seed).random((2000, 2000), np.float32)
 
     def total(kernel: js.kernels.Kernel, points: jax.Array) -> jax.Array:
         return (pull * js.gram(kernel, sets.with_points(points))).sum()
 
-    kernel = js.kernels.RBF(js.distances.MMD(0.1 * dimension**0.5), scale=0.3)
-    label = f"gradient of RBF(MMD), 2,000 x 10-20, d = {dimension}"
     slope = jax.grad(total, (0, 1))
-    with measured(label + (", under jit" if jit else "")):
+    with measured(f"gradient, 2,000 sets, {case}" + (", under jit" if jit else "")):
         jax.block_until_ready((jax.jit(slope) if jit else slope)(kernel, sets.points))
 
 
@@ -99,10 +105,8 @@ MEASUREMENTS = {
     "gram": gram,
     "memory-map": memory_map,
     "product": product,
-    "gradient-grid": partial(gradient, 2, jit=False),
-    "gradient-grid-jit": partial(gradient, 2, jit=True),
-    "gradient-direct": partial(gradient, 5, jit=False),
-    "gradient-direct-jit": partial(gradient, 5, jit=True),
+    **{f"gradient-{case}": partial(gradient, case, jit=False) for case in GRADIENTS},
+    **{f"gradient-{case}-jit": partial(gradient, case, jit=True) for case in GRADIENTS},
     "gp": partial(regression, js.kernels.RBF(js.distances.MMD())),
     "gp-exact-features": partial(regression, js.kernels.PairSpectrum()),
 }

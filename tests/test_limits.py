@@ -42,6 +42,10 @@ def all_pairs(x, y):
         (lambda: js.sites.Box(0, 1).sample(jax.random.key(0), 10**9, 9), r"layouts .* fewer"),
         (lambda: js.feature_map(MEAN_MAP, [POINT], landmarks=[POINT] * 5000), r"size 5,000"),
         (lambda: js.gp.fit_sparse(MEAN_MAP, [POINT] * 5000, np.ones(5000), inducing=5000), "basis"),
+        (lambda: js.persistence.wasserstein(bars(10**6), bars(10**6)), r"1,000,000 .* sliced"),
+        (lambda: js.persistence.bottleneck(bars(10**4), bars(10**4)), r"1\.2 GB.* sliced"),
+        (lambda: js.problems.wake_mimic(bars(40_000)), r"wake_mimic.* GB"),
+        (lambda: js.gram(all_pairs, [bars(40_000)]), r"all_pairs.* GB"),
         (lambda: js.layout.maximize(lambda s: all_pairs(s, s), bars(40_000)), r"search.* GB"),
     ],
 )

@@ -38,6 +38,7 @@ class CloudSolver(Solver):
 
     # They hold a few float64 matrices of this many entries: 10,000 x 10,000 points fit.
     limit = 2**27
+    bytes_per_pair = 48
     advice = "Use sliced_wasserstein or mmd."
 
 

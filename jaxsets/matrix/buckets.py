@@ -20,6 +20,8 @@ from jaxsets.sets import PointSet
 WORTHWHILE_PAIRS = (2e7, 1e8)
 WORTHWHILE_POINTS = (2e5, 1e6)
 WORTHWHILE_SHARE = 0.25
+# A traced program holds code for each pair of buckets, and compiling that takes memory.
+WORTHWHILE_TRACED_SHARE = 0.4
 # Up to this many points in a batch, padding costs less than a further shape to compile.
 FEW_POINTS = 2**12
 
@@ -87,6 +89,7 @@ def partition(
     sizes: Int[np.ndarray, "sets"],
     cost: Callable[[int, int], int] | None,
     fillers_from: int | None = None,
+    traced: bool = False,
 ) -> Buckets:
     """The few buckets that save most of the pairs' ``cost``; if that is all one, most points."""
     in_tiles, smallest, largest = cost is not None, int(sizes.min()), int(sizes.max())
@@ -102,12 +105,13 @@ def partition(
         return total**2 / 2 if cost else total
 
     best: tuple[int, ...] = (len(distinct) - 1,)
+    share = WORTHWHILE_TRACED_SHARE if traced and cost else WORTHWHILE_SHARE
     for extra, worthwhile in enumerate(WORTHWHILE_PAIRS if cost else WORTHWHILE_POINTS, 1):
         if work(best) < worthwhile:
             break
         choices = ((*cuts, best[-1]) for cuts in combinations(range(best[-1]), extra))
         finer = min(choices, key=work, default=best)
-        if work(best) - work(finer) >= max(worthwhile, WORTHWHILE_SHARE * work(best)):
+        if work(best) - work(finer) >= max(worthwhile, share * work(best)):
             best = finer
     capacities = distinct[list(best)]
     labels = np.searchsorted(capacities, sizes)

@@ -56,7 +56,8 @@ def make_plan(
     planner = _Planner(batches, sizes, purpose, stored, progress)
     route = planner.route(node, None if previous is None else previous.route)
     cost = node.cost if route.tiled or purpose == "similar" else None
-    return Plan(route, tuple(map(partition, sizes, [cost, cost], fillers_from)))
+    sides, traced = zip(sizes, fillers_from, strict=False), is_traced((node, list(batches)))
+    return Plan(route, tuple(partition(size, cost, n, traced) for size, n in sides))
 
 
 class _Planner(NamedTuple):

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxsets.limits import within_memory
 from jaxsets.matrix.routes import Batch, Route
 from jaxsets.numerics import floating_type, is_traced, namespace
 from jaxsets.pairwise import Pairwise
@@ -112,7 +113,7 @@ class Tiled(Route):
 
         def fetch(indices: Any) -> Any:
             with jax.enable_x64(wide):  # A thread does not inherit the caller's mode.
-                return jax.tree.map(np.asarray, step(indices))
+                return jax.tree.map(np.asarray, jax.block_until_ready(step(indices)))
 
         if fn is not _tile or len(steps) == 1:
             return jax.tree.map(lambda *leaves: np.stack(leaves), first, *map(step, steps[1:]))
@@ -135,11 +136,13 @@ def _tile_side(node: Pairwise, group: PointSet) -> int:
     return 1 << max(int(min(side, few)).bit_length() - 1, 0)
 
 
+@within_memory("{0!r}")
 @jax.jit
 def _embed_strip(node: Pairwise, sets: PointSet) -> Any:
     return jax.vmap(node.embed)(sets)
 
 
+@within_memory("{0!r}")
 @jax.jit
 def _tile(node: Pairwise, rows: Any, columns: Any) -> Array:
     return jax.vmap(jax.vmap(node.compare, (None, 0)), (0, None))(rows, columns)

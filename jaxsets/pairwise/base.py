@@ -7,6 +7,7 @@ from typing import Any, Self
 import jax
 from jaxtyping import Array, Float
 
+from jaxsets.limits import within_memory
 from jaxsets.numerics import cast, is_traced, poison
 from jaxsets.parameters import Module, check_complete, out_of_range
 from jaxsets.primitives.calls import admitted, common_type, over_batches
@@ -134,6 +135,7 @@ class Pairwise(Tunable):
         return padded_call(lambda given: _pairs(self, given, last_step), given)
 
 
+@within_memory("{0!r}")
 @partial(jax.jit, static_argnums=2)
 def _pairs(node: Pairwise, given: list[PointSet], last_step: str) -> Array:
     dtype = common_type(given)

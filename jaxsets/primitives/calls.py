@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsets.limits import within_memory
 from jaxsets.numerics import (
     cast,
     floating_type,
@@ -54,6 +55,7 @@ def set_function(
         def check_binding(count: int, *keywords: str) -> None:
             signature.bind(*range(count), **dict.fromkeys(keywords))
 
+        @within_memory(formula.__name__)
         @functools.partial(jax.jit, static_argnums=2)
         def run(given: list[PointSet], numbers: dict[str, Any], options: Any) -> R:
             given, numbers = cast((given, numbers), common_type(given))

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from jaxsets.limits import ALWAYS_FITS, check_memory, host_room
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.sets import PointSet
 
@@ -68,6 +69,9 @@ class Solver:
                 f"Sets of {n:,} and {m:,} rows are past the limit of {self.limit:,} pairs of "
                 f"points for an exact solver. {self.advice}"
             )
+        if (size := self.bytes_per_pair * n * m) > ALWAYS_FITS:
+            request = f"An exact solver on sets of {n:,} and {m:,} rows"
+            check_memory(size, request, self.advice, on_host=True)
 
     def of_pair(self, x: PointSet, y: PointSet) -> float | None:
         """`value` for two concrete, valid sets, if it `suits` them."""
@@ -89,7 +93,10 @@ class Solver:
         if not (self.releases_gil and size >= THREADED_PAIRS and len(starts) > 1):
             yield from map(solve, starts)
             return
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        threads = os.cpu_count() or 1
+        if threads * self.bytes_per_pair * size > ALWAYS_FITS:
+            threads = int(np.clip(host_room() // (2 * self.bytes_per_pair * size), 1, threads))
+        with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(solve, starts)
 
 
