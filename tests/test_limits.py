@@ -9,6 +9,7 @@ import pytest
 
 import jaxsets as js
 from jaxsets import limits
+from jaxsets.threads import QUEUED_PER_THREAD, threaded_map
 
 POINT = np.zeros((1, 2))
 MEAN_MAP = js.kernels.MeanMap(1.0)
@@ -44,6 +45,7 @@ def all_pairs(x, y):
         (lambda: js.gp.fit_sparse(MEAN_MAP, [POINT] * 5000, np.ones(5000), inducing=5000), "basis"),
         (lambda: js.persistence.wasserstein(bars(10**6), bars(10**6)), r"1,000,000 .* sliced"),
         (lambda: js.persistence.bottleneck(bars(10**4), bars(10**4)), r"1\.2 GB.* sliced"),
+        (lambda: js.clouds.sliced_wasserstein(bars(10**5), POINT, 10**4), r"fewer directions"),
         (lambda: js.problems.wake_mimic(bars(40_000)), r"wake_mimic.* GB"),
         (lambda: js.gram(all_pairs, [bars(40_000)]), r"all_pairs.* GB"),
         (lambda: js.layout.maximize(lambda s: all_pairs(s, s), bars(40_000)), r"search.* GB"),
@@ -68,6 +70,18 @@ def test_the_room_follows_a_control_group(monkeypatch):
     files = {"/proc/self/cgroup": "0::/job/step", "/sys/fs/cgroup//job/memory.max": "5"}
     monkeypatch.setattr(limits, "_text", lambda path: files.get(path, "max"))
     assert limits.host_room() < 5
+
+
+def test_threads_have_few_tasks_queued_when_ctrl_c_comes():
+    started = []
+
+    def tasks():
+        yield from range(1000)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        for done, _ in enumerate(threaded_map(started.append, tasks(), 2)):
+            assert len(started) <= done + 2 * QUEUED_PER_THREAD + 1
 
 
 def test_an_endless_layout_search_stops_on_ctrl_c():

@@ -13,7 +13,12 @@ from jaxsets.clouds.quantiles import Quantiles, mean_square, norm, quantiles
 from jaxsets.numerics import dot, known, ladder, on_cpu, poison, safe_sqrt
 from jaxsets.parameters import check_positive
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.directions import check_directions, concrete_unit_vectors, unit_vectors
+from jaxsets.primitives.directions import (
+    check_directions,
+    check_slices,
+    concrete_unit_vectors,
+    unit_vectors,
+)
 from jaxsets.primitives.host import unpadded
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
@@ -150,6 +155,7 @@ def sliced_in_numpy(
     if uneven or weights is not None or units is None or not on_cpu():
         return None
     n, m, p = len(a), len(b), float(p)
+    check_slices(len(units), n + m)
     first, second = (a.T, b.T) if x.dimension == 1 else (units @ (z - a[0]).T for z in (a, b))
     # The cells' edges, in units of 1 / (n m).
     edges = np.concatenate([np.arange(0, n * m, m), np.arange(0, n * m + 1, n)])

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -20,6 +19,7 @@ from jaxsets.parameters import Module, static
 from jaxsets.primitives.calls import tile_elements
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
+from jaxsets.threads import threaded_map
 
 # A host solver pays for every pair of a tile on the diagonal, so those must be a small share.
 HOST_TILES_PER_SIDE = 12
@@ -117,10 +117,11 @@ class Tiled(Route):
 
         if fn is not _tile or len(steps) == 1:
             return jax.tree.map(lambda *leaves: np.stack(leaves), first, *map(step, steps[1:]))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            rest = (pool.map if node.threaded else map)(fetch, steps[1:])
-            rest = progress_bar("tiles", self.progress, iterable=rest, total=len(steps) - 1)
-            return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)
+        run = partial(threaded_map, threads=os.cpu_count() or 1) if node.threaded else map
+        rest = progress_bar(
+            "tiles", self.progress, iterable=run(fetch, steps[1:]), total=len(steps) - 1
+        )
+        return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)
 
 
 def _tile_side(node: Pairwise, group: PointSet) -> int:

@@ -16,7 +16,7 @@ from jaxsets.persistence.norms import norm
 from jaxsets.primitives import doubled
 from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.directions import concrete_unit_vectors, unit_vectors
+from jaxsets.primitives.directions import check_slices, concrete_unit_vectors, unit_vectors
 from jaxsets.primitives.doubled import Doubled
 from jaxsets.primitives.host import THREADED_PAIRS, Solver, by_solver
 from jaxsets.sets import PointSet
@@ -115,6 +115,7 @@ class Sorter(Solver):
         )
 
     def prepare(self, points: np.ndarray, weights: np.ndarray) -> Projected:
+        check_slices(np.size(self.lines) // 2, len(points))
         return Projected(points, self._project(points).astype(self.dtype), np.vdot(points, points))
 
     def value(self, a: Projected, b: Projected) -> float:

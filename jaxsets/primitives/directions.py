@@ -8,6 +8,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from jaxsets.limits import ALWAYS_FITS, check_memory
 from jaxsets.numerics import known
 from jaxsets.parameters import as_leaf
 
@@ -31,6 +32,13 @@ def check_directions(directions: Any) -> None:
         bad = ~(np.isfinite(rows).all(1) & rows.any(1))
         if bad.any():
             raise ValueError(f"directions, row {bad.argmax()} is no direction: {rows[bad][0]}.")
+
+
+def check_slices(directions: int, points: int) -> None:
+    """Refuse more projections than the host's memory holds, a few times over in float64."""
+    if (size := 32 * directions * points) > ALWAYS_FITS:
+        request = f"Slicing {points:,} points along {directions:,} directions"
+        check_memory(size, request, "Use fewer directions.", on_host=True)
 
 
 def unit_vectors(directions: Any, dimension: int, dtype: DTypeLike) -> Float[Array, "M d"]:

@@ -5,7 +5,6 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +15,7 @@ from jaxtyping import Array, ArrayLike
 from jaxsets.limits import ALWAYS_FITS, check_memory, host_room
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.sets import PointSet
+from jaxsets.threads import threaded_map
 
 #: The row of a point that is not there, as when a bar moves to the diagonal.
 NOWHERE = -1
@@ -46,6 +46,8 @@ class Solver:
     advice = ""
     #: Whether most of its time is spent outside Python.
     releases_gil = True
+    #: The memory that it takes for each pair of points.
+    bytes_per_pair = 0
 
     def prepare(self, points: np.ndarray, weights: np.ndarray) -> Any:
         """The work for one set."""
@@ -96,8 +98,7 @@ class Solver:
         threads = os.cpu_count() or 1
         if threads * self.bytes_per_pair * size > ALWAYS_FITS:
             threads = int(np.clip(host_room() // (2 * self.bytes_per_pair * size), 1, threads))
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(solve, starts)
+        yield from threaded_map(solve, starts, threads)
 
 
 def unpadded(x: PointSet) -> tuple[np.ndarray, np.ndarray]:
