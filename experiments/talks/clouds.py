@@ -30,6 +30,8 @@ KERNELS = {
     "RFK": kernels.RelevantFeatures(),
     "SWS": kernels.RBF(distances.SlicedWasserstein()),
     "GWS": kernels.RBF(distances.GaussianWasserstein()),
+    # The start is the default one, a quarter of the median distance.
+    "MMD, two lengthscales": kernels.RBF(distances.MMD(lengthscale=[13.0, 13.0])),
     "MMD, learnt weights": kernels.RBF(distances.MMD(weight=js.weights.Region())),
     "SWS, learnt directions": kernels.RBF(distances.SlicedWasserstein(8, learn=True)),
     "for_layouts": kernels.for_layouts(SITE),
@@ -73,8 +75,9 @@ def draw_wake(ax: Axes, name: str) -> None:
 def main(arguments: list[str] | None = None) -> list[report.Table]:
     parser = report.parser(__doc__, small=True)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=list(KERNELS))
     options = parser.parse_args(arguments)
-    train, test, names, sizes, forms = 300, 500, list(KERNELS), list(SIZES), FORMS
+    train, test, names, sizes, forms = 300, 500, options.kernels, list(SIZES), FORMS
     if options.small:
         train, test, names, sizes, forms = 32, 32, ["count only"], sizes[:1], forms[1:]
     figure, axes = report.panels(len(FUNCTIONS), 1 + len(SHOWN), size=3)
