@@ -3,7 +3,7 @@
 1. The bar (-t, t) against the empty diagram.
 2. The bar (-t, t) against (-t + 1, t + 1).
 3. Two classes that differ in a bar of middling persistence, under noise on bars of high
-   persistence. The talk gives no coordinates, so those here are ours.
+   persistence. The coordinates are ours.
 """
 
 import numpy as np

@@ -59,13 +59,16 @@ def test_the_noise_of_a_fit_rebuilds_it(model):
     np.testing.assert_allclose(again.held_out, model.held_out, atol=1e-3)
 
 
-def test_probabilities_follow_the_batch_and_work_under_jit(model):
+def test_probabilities_follow_the_batch_and_work_under_jit_and_grad(model):
     sets = clouds(1)[0]
     expected = model.probabilities(sets)
     np.testing.assert_allclose(expected.sum(1), 1, atol=1e-6)
     assert model.classes == tuple(NAMES) and model.predict([]).shape == (0,)
     one = jax.jit(js.classify.Classifier.probabilities)(model, sets[5])
     np.testing.assert_allclose(one, expected[5], atol=1e-3)
+    # Half way from the first class to the second, moving on raises the second's score.
+    slope = jax.jit(jax.grad(lambda x: model.scores(x)[1]))(np.tile([0.6, 0.0], (4, 1)))
+    assert (slope[:, 0] > 0).all()
 
 
 def test_labels_that_are_noise_get_probabilities_near_chance():
