@@ -115,7 +115,8 @@ class Sorter(Solver):
         )
 
     def prepare(self, points: np.ndarray, weights: np.ndarray) -> Projected:
-        check_slices(np.size(self.lines) // 2, len(points))
+        assert self.lines is not None
+        check_slices(len(self.lines), len(points))
         return Projected(points, self._project(points).astype(self.dtype), np.vdot(points, points))
 
     def value(self, a: Projected, b: Projected) -> float:
