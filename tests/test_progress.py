@@ -6,7 +6,8 @@ import pytest
 import jaxsets as js
 from jaxsets import progress
 
-SETS = np.random.default_rng(0).random((40, 2, 1))
+# A smaller matrix would be a single tile.
+SETS = np.random.default_rng(0).random((80, 40, 1))
 WORK = {
     "tiles": lambda **options: js.gram(js.kernels.MeanMap(1.0, "matern32"), SETS, **options),
     "fit": lambda **options: js.gp.fit(
