@@ -1,0 +1,109 @@
+"""`maximize` and `minimize`, and the checks on their arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import optax
+from jax.sharding import Mesh
+from jaxtyping import ArrayLike
+
+from jaxsets.devices import adopt
+from jaxsets.layout.search import Result, Same, compiled
+from jaxsets.numerics import is_traced
+from jaxsets.parameters import check_positive
+from jaxsets.sets import Sets, as_sets
+from jaxsets.sets.domains import POINTS
+from jaxsets.sites import Site
+from jaxsets.sites.checks import whole
+
+
+def maximize(
+    fn: Callable[..., ArrayLike],
+    starts: Sets,
+    site: Site | None = None,
+    *,
+    args: tuple[Any, ...] = (),
+    optimizer: optax.GradientTransformation | None = None,
+    steps: int = 200,
+    step_size: float | None = None,
+    mesh: Mesh | None = None,
+) -> Result:
+    """Climb ``fn(layout, *args)`` from every start at once, and keep the best feasible layout.
+
+    Each step follows the part of the gradient that the site's limits allow, and is then repaired.
+    The default is Adam with a step that decays from ``step_size``, a length, which follows the
+    site's size if left out. An optax ``optimizer`` works in the user's own units instead.
+
+    The same ``fn`` and ``optimizer`` compile once for given shapes, so pass what changes in
+    ``args``. With no feasible result there is an error, or NaN under a trace.
+    With a ``mesh``, its devices share the starts.
+
+    >>> from jaxsets.sites import Disc
+    >>> result = maximize(lambda s: s.points[:, 0].sum(), [[0.0, 0.5]], Disc((0, 0), 2))
+    >>> round(float(result.value), 3)
+    2.0
+    """
+    return _optimize(1, fn, starts, site, args, optimizer, steps, step_size, mesh)
+
+
+def minimize(
+    fn: Callable[..., ArrayLike],
+    starts: Sets,
+    site: Site | None = None,
+    *,
+    args: tuple[Any, ...] = (),
+    optimizer: optax.GradientTransformation | None = None,
+    steps: int = 200,
+    step_size: float | None = None,
+    mesh: Mesh | None = None,
+) -> Result:
+    """`maximize`, downhill. The values keep the sign of ``fn``.
+
+    >>> result = minimize(lambda s: ((s.points - 0.5) ** 2).sum() + 3, [[0.0, 1.0]])
+    >>> round(float(result.value), 3)
+    3.0
+    """
+    return _optimize(-1, fn, starts, site, args, optimizer, steps, step_size, mesh)
+
+
+def _optimize(
+    sign: int,
+    fn: Callable[..., ArrayLike],
+    starts: Sets,
+    site: Site | None,
+    args: tuple[Any, ...],
+    optimizer: optax.GradientTransformation | None,
+    steps: int,
+    step_size: float | None,
+    mesh: Mesh | None,
+) -> Result:
+    if not isinstance(args, tuple | list) or hasattr(args, "_fields"):
+        raise TypeError(f"args must be a tuple, as args=(model,), not {type(args).__name__}.")
+    if optimizer is not None and not hasattr(optimizer, "update"):
+        raise TypeError(f"optimizer must come from optax, as optax.adam(0.1), not {optimizer!r}.")
+    if step_size is not None:
+        check_positive("step_size", step_size)
+        if optimizer is not None:
+            raise ValueError("step_size belongs to the default optimizer. Yours has its own rate.")
+    if mesh is not None:
+        mesh, (starts, args) = adopt(mesh, (starts, args))
+    if site is None:
+        POINTS.check(layouts := as_sets(starts, "start"))
+        feasible: Any = np.ones(layouts.batch_shape, bool)
+    elif isinstance(site, Site):
+        layouts, feasible = site.attempt(starts)
+    else:
+        raise TypeError(f"site must be a Box, a Disc, Polygons or None, not {site!r}.")
+    if not layouts.weights.size:
+        raise ValueError(f"starts must hold a layout with points, not {layouts.points.shape}.")
+    if site is not None and not is_traced(feasible) and not np.asarray(feasible).any():
+        raise ValueError(site.no_room(int(layouts.count.min())))
+
+    frame = None if site is None else site.frame(layouts.dtype)
+    search = compiled(Same(fn), sign, optimizer, whole("steps", steps), mesh)
+    result = search(layouts, feasible, frame, tuple(args), step_size)
+    # Unlike NumPy's conversion, this wait ends on Ctrl-C.
+    if not is_traced(result) and np.isnan(np.asarray(result.value.block_until_ready())):
+        raise ValueError("fn was NaN at every feasible layout that the starts reached.")
+    return result

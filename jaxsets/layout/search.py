@@ -1,0 +1,140 @@
+"""All starts at once, compiled and run in stages."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import Mesh
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxsets.devices import by_rows
+from jaxsets.layout.descent import State, at_rest, decaying_adam, descend
+from jaxsets.limits import within_memory
+from jaxsets.numerics import is_traced
+from jaxsets.sets import PointSet
+from jaxsets.sites.batches import each_layout
+from jaxsets.sites.frame import Frame
+
+# The default optimiser's first step, as a share of the site's half width.
+FIRST_STEP = 0.2
+STEPS_PER_STAGE = 48
+
+
+class Result(NamedTuple):
+    """The best feasible layout, and what became of each start.
+
+    A start that never had a feasible layout with a value has NaN in ``values``.
+    """
+
+    layout: PointSet
+    value: Float[Array, ""]
+    layouts: PointSet  #: the best layout of each start
+    values: Float[Array, " starts"]
+    trace: Float[Array, "starts steps+1"]  #: the value at every step; NaN where not feasible
+
+
+class Same:
+    """A key for the cache of compiled searches. Not every callable can be hashed."""
+
+    def __init__(self, fn: Callable[..., ArrayLike]) -> None:
+        self.fn = fn
+        # A method is a new object each time that it is looked up.
+        self.key = (id(getattr(fn, "__self__", None)), id(getattr(fn, "__func__", fn)))
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and self.key == other.key
+
+
+@functools.lru_cache(maxsize=32)
+def compiled(
+    same: Same,
+    sign: int,
+    optimizer: optax.GradientTransformation | None,
+    steps: int,
+    mesh: Mesh | None,
+) -> Callable[..., Result]:
+    def rule(starts: PointSet, step_size: Array) -> optax.GradientTransformation:
+        return optimizer or decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
+
+    def begin_all(rows: Any, frame: Frame | None, step_size: Array) -> State:
+        begin = functools.partial(at_rest, frame, rule(rows[0], step_size), steps)
+        return jax.vmap(begin)(*rows)
+
+    def descend_all(length: int, rows: Any, frame: Frame | None, args: Any, size: Array) -> Any:
+        def loss(layout: PointSet) -> Array:
+            value = jnp.asarray(same.fn(layout, *args))
+            if value.size != 1:
+                raise ValueError(f"fn must return one number for a layout, not {value.shape}.")
+            return -sign * value.reshape(())
+
+        one = functools.partial(descend, loss, frame, rule(rows[0], size), length)
+        return each_layout(one, frame, *rows)
+
+    @jax.jit
+    def begin(starts: PointSet, feasible: Array, frame: Frame | None, step_size: Any) -> Any:
+        n, d = starts.points.shape[-2:]
+        starts = PointSet.unchecked(starts.points.reshape(-1, n, d), starts.weights.reshape(-1, n))
+        starts = starts.cleared()
+        if step_size is None:
+            widths = _spread(starts) if frame is None else frame.half_widths * frame.unit
+            step_size = FIRST_STEP * widths
+        states = by_rows(mesh, begin_all, (starts, feasible.ravel()), frame, step_size)
+        return starts, states, step_size
+
+    @within_memory("The layout search")
+    @functools.partial(jax.jit, static_argnums=0)
+    def advance(length: int, *arguments: Any) -> tuple[State, Array]:
+        return by_rows(mesh, functools.partial(descend_all, length), *arguments)
+
+    @within_memory("The layout search")
+    @jax.jit
+    def at_once(starts: PointSet, feasible: Array, frame: Any, args: Any, step_size: Any) -> Result:
+        starts, states, step_size = begin(starts, feasible, frame, step_size)
+        return _result(sign, starts, *advance(steps + 1, (starts, states), frame, args, step_size))
+
+    def in_stages(*inputs: Any) -> Result:
+        """XLA cannot be interrupted, so Python takes over between the stages."""
+        if is_traced(inputs):
+            return at_once(*inputs)
+        starts, feasible, frame, args, step_size = inputs
+        starts, states, step_size = begin(starts, feasible, frame, step_size)
+        traces = []
+        for _ in range(stages):
+            states, trace = advance(
+                -(-(steps + 1) // stages), (starts, states), frame, args, step_size
+            )
+            # A trace may also come in through the closure of fn.
+            if is_traced(trace):
+                return at_once(*inputs)
+            traces.append(np.asarray(trace.block_until_ready()))
+        return _result(sign, starts, states, np.hstack(traces)[:, : steps + 1])
+
+    stages = -(-(steps + 1) // STEPS_PER_STAGE)
+    return in_stages if stages > 1 else at_once
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _result(sign: int, starts: PointSet, states: State, trace: Array) -> Result:
+    layouts, losses = starts.with_points(states.best), states.lowest.astype(trace.dtype)
+    # By rank, for an infinite loss must still beat NaN.
+    best = jnp.argmax(losses == jnp.nanmin(losses))
+    values = -sign * losses
+    winner = layouts[best]
+    winner = winner.with_points(jnp.where(jnp.isnan(values[best]), jnp.nan, winner.points))
+    return Result(winner, values[best], layouts, values, -sign * trace)
+
+
+def _spread(starts: PointSet) -> Array:
+    """A length for a search with no site: half the starts' extent, or else their magnitude."""
+    live = starts.mask[..., None]
+    high = starts.points.max((0, 1), where=live, initial=-jnp.inf)
+    low = starts.points.min((0, 1), where=live, initial=jnp.inf)
+    extent = (high - low).max() / 2
+    return jnp.where(extent > 0, extent, jnp.maximum(jnp.abs(starts.points).max(), 1))
