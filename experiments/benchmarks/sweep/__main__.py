@@ -81,8 +81,8 @@ def main(arguments: list[str] | None = None) -> list[Result]:
         for entry in itertools.takewhile(lambda _: time.monotonic() < deadline, entries):
             try:
                 results[entry[:2]] = result = run(entry, not options.no_peers)
-            except (MemoryError, RuntimeError) as error:  # Such as a device's lack of memory.
-                print(f"{entry[0]}: {entry[1]} failed: {error!s:.300}", file=sys.stderr)
+            except Exception as error:  # A peer's fault or a lack of memory must not end the run.
+                print(f"{entry[0]}: {entry[1]} failed: {error!r:.300}", file=sys.stderr)
                 continue
             writer.writerow([*dataclasses.astuple(result), result.ratio])
             print(table_row(result), file=sys.stderr, flush=True)
