@@ -19,6 +19,7 @@ from jaxsets.numerics import poison, safe_divide, safe_power
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import ordered
 from jaxsets.persistence.norms import in_units
+from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
@@ -185,7 +186,12 @@ def _over_levels(add: Callable, zero: Any, a: Barcode, b: Barcode, either: bool)
     def every_level(a: Barcode, b: Barcode, zero: Any) -> Any:
         @jax.checkpoint
         def guarded(state: Any, _: None) -> tuple[Any, None]:
-            return jax.lax.cond(remaining(state), step, lambda same: same, state), None
+            def advance(state: Any) -> Any:
+                return jax.tree.map(partial(jnp.where, remaining(state)), step(state), state)
+
+            # A batched cond would stop the gradient of the tangents, which cannot be transposed.
+            needed = for_whole_batch(remaining(state))
+            return jax.lax.cond(needed, advance, lambda same: same, state), None
 
         depth = (max if either else min)(len(a.births), len(b.births))
         return jax.lax.scan(guarded, (a, b, zero), length=depth)[0][2]

@@ -1,7 +1,9 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
 
+import jaxsets as js
 from jaxsets.persistence import bottleneck, landscape, landscape_distance, landscape_product
 from tests.persistence import references
 from tests.persistence.references import lifetimes, random_bars, tied_bars
@@ -53,3 +55,19 @@ def test_the_distance_is_at_most_a_matching_weighted_by_persistence(q, f, g):
     spans = np.r_[lifetimes(f), np.zeros(len(g))][:, None]
     bound = references.least_sum(spans * lengths**q + 2 / (q + 1) * lengths ** (q + 1))
     assert landscape_distance(f, g, q) ** q <= bound * (1 + 1e-5)
+
+
+@pytest.mark.usefixtures("unoptimized")
+def test_a_matrix_of_diagrams_of_unlike_depth_has_the_right_gradient(rng, x64):
+    bars = [random_bars(rng, n, 0.5) for n in (1, 5, 3)]
+    sets, step = js.pad(bars), 1e-6 * rng.normal(size=(3, 5, 2))
+
+    def total(points):
+        return js.distance_matrix(js.distances.LandscapeDistance(), sets.with_points(points)).sum()
+
+    def reference(points):
+        moved = js.PointSet(points, sets.weights).unpad()
+        return sum(references.landscape_distance(f, g) for f in moved for g in moved)
+
+    rise = (reference(sets.points + step) - reference(sets.points - step)) / 2
+    assert (jax.grad(total)(sets.points) * step).sum() == pytest.approx(rise, rel=1e-6)

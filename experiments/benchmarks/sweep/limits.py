@@ -40,11 +40,16 @@ def limits(dtype: np.dtype) -> Limits:
     """From exponentials that stay in the cache, on every core, and from a large matrix product."""
     workers, size, side = (os.cpu_count(), 2**15, 1024) if on_cpu() else (1, 2**23, 8192)
     values, matrix = jnp.ones(size, dtype), jnp.ones((side, side), dtype)
+
+    def on_one_core(values: jax.Array) -> jax.Array:
+        with jax.enable_x64(dtype == np.float64):  # A thread does not inherit the caller's mode.
+            return _exponentials(values).block_until_ready()
+
     with ThreadPoolExecutor(workers) as pool:
 
         def everywhere() -> list[jax.Array]:
             work = [values] * (4 * workers)
-            return list(pool.map(lambda x: _exponentials(x).block_until_ready(), work))
+            return list(pool.map(on_one_core, work))
 
         runs = everywhere, functools.partial(jax.jit(dot), matrix, matrix)
         jax.block_until_ready([run() for run in runs])
