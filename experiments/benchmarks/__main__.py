@@ -22,7 +22,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--match", default="", help="a regular expression for the rows' names")
     parser.add_argument("--no-peers", action="store_true", help="time jaxsets alone")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--shrec", type=Path, help="shrec14_synthetic_hks.npz, for real diagrams")
+    parser.add_argument("--shrec", type=Path, help="shrec14.npz, for real diagrams")
     options = parser.parse_args(arguments)
 
     print(f"{hardware()}\n\n{HEADER}")

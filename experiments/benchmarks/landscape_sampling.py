@@ -1,6 +1,6 @@
 """The error of the sampled landscape kernel on SHREC 2014.
 
-Run ``python -m experiments.benchmarks.landscape_sampling shrec14_synthetic_hks.npz``.
+Run ``python -m experiments.benchmarks.landscape_sampling shrec14.npz``.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def errors(diagrams: list[np.ndarray], resolution: int, exact: np.ndarray) -> tu
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shrec", type=Path, help="shrec14_synthetic_hks.npz")
+    parser.add_argument("shrec", type=Path, help="shrec14.npz")
     path = parser.parse_args().shrec
     # Rounding must stay out of the comparison.
     jax.config.update("jax_enable_x64", True)

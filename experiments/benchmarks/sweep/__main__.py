@@ -59,7 +59,7 @@ def main(arguments: list[str] | None = None) -> list[Result]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--match", default="", help='a regular expression for "subject: scenario"')
     parser.add_argument("--output", type=Path, default=Path("sweep.csv"), help="for the results")
-    parser.add_argument("--shrec", type=Path, help="shrec14_synthetic_hks.npz, for real diagrams")
+    parser.add_argument("--shrec", type=Path, help="shrec14.npz, for real diagrams")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="fresh by default")
     parser.add_argument("--sets", type=int, help="the usual number: 200, or 1,000 with --gpu")
     parser.add_argument("--seconds", type=float, help="start no row after this; 220 with --gpu")
