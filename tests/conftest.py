@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -45,3 +46,12 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the folder of reference data, ../shared, is absent")
     return SHARED
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_compiled_code():
+    """Each program takes memory maps. Linux allows 65,530, and past that XLA crashes."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 35_000:
+        jax.clear_caches()
+        gc.collect()

@@ -48,6 +48,7 @@ def test_one_set_gives_scalars_and_a_gradient():
     assert (gradient * step).sum() == pytest.approx((ends[0] - ends[1]) / 2, rel=2e-3)
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_condition_is_pure():
     posterior = jax.jit(lambda *given: gp.condition(*given).predict(NEW).mean)
     np.testing.assert_allclose(posterior(KERNEL, js.pad(TRAIN), Y, NOISE), MEAN, atol=1e-4)
@@ -70,6 +71,7 @@ def test_samples_have_the_posterior_moments():
     np.testing.assert_allclose(np.cov(draws.T), COVARIANCE, atol=0.1)
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_the_likelihood_and_its_gradient(x64):
     def reference(variance, y, noise):
         counts = np.array([len(x) for x in TRAIN])

@@ -22,6 +22,7 @@ def test_a_sum_over_channels_is_the_sum_of_each_dimension_s_matrix(rng):
         np.testing.assert_allclose(ours, 3 * h0 + h1, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_it_conforms(rng):
     labelled = [np.c_[rng.random((4, 2)), [0, 1, 1, k]] for k in range(3)]
     js.testing.check_kernel(Channel(MeanMap(), 1), labelled)

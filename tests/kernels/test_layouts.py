@@ -22,11 +22,13 @@ def test_the_pair_spectrum_is_its_formula(rng):
     np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_conformance(rng):
     site = js.sites.Box([0, 0], [1, 1], fixed=[[1.1, 0.5]])
     check_kernel(for_layouts(site), definitions.clouds(rng, 4, 1, 6))
 
 
+@pytest.mark.usefixtures("unoptimized")
 def test_gradients_are_finite_at_coincident_points(rng):
     kernel = for_layouts(js.sites.Box([0, 0], [1, 1])).initialize(definitions.clouds(rng, 4, 1, 6))
     assert np.isfinite(jax.jit(jax.grad(lambda x: kernel(x, x)))(np.full((3, 2), 0.5))).all()
