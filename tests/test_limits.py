@@ -1,4 +1,5 @@
 import _thread
+import signal
 import subprocess
 import sys
 import threading
@@ -88,6 +89,8 @@ def test_an_endless_layout_search_stops_on_ctrl_c():
     def height(layout):
         return layout.points.sum()
 
+    # A process that a shell starts in the background ignores Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(2, _thread.interrupt_main)
     timer.start()
     try:
@@ -95,3 +98,4 @@ def test_an_endless_layout_search_stops_on_ctrl_c():
             js.layout.maximize(height, POINT, steps=10**8)
     finally:
         timer.cancel()
+        signal.signal(signal.SIGINT, handler)

@@ -1,6 +1,10 @@
 """Run by test_devices.py in processes of their own, as JAX fixes its devices when it starts."""
 
+import contextlib
 import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -91,6 +95,20 @@ def one_process():
     assert_same(matrix, mean_maps(jax.device_get(sets), 0.3))
 
 
+def the_manuals_script_runs():
+    page = (Path(__file__).parents[2] / "docs" / "scale.md").read_text()
+    script, names = page.split("```py\n")[1].split("```")[0], {}
+    bars = [np.cumsum(x, 1) for x in clouds([3, 4, 2, 4]).unpad()]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        mock.patch("jax.distributed.initialize"),  # The processes have met already.
+    ):
+        js.save("diagrams.jaxsets", js.diagrams(bars))
+        exec(script, names)
+    assert_same(js.gram(js.kernels.ScaleSpace(1e-3), bars), names["whole"])
+
+
 def two_processes(port, rank):
     jax.config.update("jax_num_cpu_devices", 2)
     address = f"127.0.0.1:{port}"
@@ -101,6 +119,7 @@ def two_processes(port, rank):
     rows_stay_sharded(mesh, jax.device_put(sets, NamedSharding(mesh, PartitionSpec("sets"))))
     gradients_agree(mesh, jax.jit)
     starts_are_shared(mesh)
+    the_manuals_script_runs()
 
 
 if __name__ == "__main__":
