@@ -23,7 +23,7 @@ from jaxsets.study.trials import Trial, separation
 
 # Random layouts are drawn this many at a time.
 DESIGN_BATCH = 64
-# The surrogate takes over once this many runs have given a value.
+# The surrogate takes over once this many runs are told.
 FIRST_TRIALS = 16
 CANDIDATES_PER_START, LATTICES_PER_START = 12, 32
 RELOCATIONS, JITTERS, LATTICES = 2, 1, 2
