@@ -110,8 +110,9 @@ class Advisor:
         pairs = zip(self._surrogates, values.T, strict=False)
         models = [surrogate.model(layouts, y, waiting) for surrogate, y in pairs]
         means = np.stack([_fitted_means(model) for model in models], 1)
+        goal = criterion(models, means, boldness)
         if (worked := ~np.isnan(values[:, 0])).all():
-            return criterion(models, means, boldness), means
+            return goal, means
         _, shift, spread = self._surrogates[-1].fit(layouts, 1.0 * worked)
         model = self._surrogates[-1].model(layouts, 1.0 * worked, [])
         units = np.array(
@@ -121,7 +122,7 @@ class Advisor:
         # Where runs fail at random, no layout is much safer than those that worked.
         wanted = min(WANTED_CHANCE, np.quantile(_fitted_means(model)[worked], 0.25))
         success = model, np.asarray(wanted, units.dtype)
-        return criterion(models, means, boldness)._replace(success=success), means
+        return goal._replace(success=success), means
 
     def _starts(
         self, rng: np.random.Generator, tried: list[np.ndarray], means: np.ndarray, goal: Criterion
@@ -156,12 +157,10 @@ class Advisor:
     def _design(self, number: int) -> np.ndarray:
         batch, row = divmod(number, DESIGN_BATCH)
         if batch not in self._designs:
-            drawn = self.site.sample(self._key(batch + 1), DESIGN_BATCH, self.counts)
+            seed = np.random.default_rng([self.seed, 0, batch + 2]).integers(2**31)
+            drawn = self.site.sample(jax.random.key(seed), DESIGN_BATCH, self.counts)
             self._designs[batch] = [layout.astype(np.float64) for layout in drawn.unpad()]
         return self._designs[batch][row]
-
-    def _key(self, stream: int) -> jax.Array:
-        return jax.random.key(np.random.default_rng([self.seed, 0, stream + 1]).integers(2**31))
 
     @functools.cached_property
     def _moves(self) -> Moves:
