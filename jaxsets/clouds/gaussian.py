@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.factors import svd
 from jaxsets.clouds.moments import Mean, covariance_root, deviations, without_noise
+from jaxsets.clouds.rotations import planar_misfit, spatial_misfit
 from jaxsets.numerics import dot, safe_divide, safe_sqrt
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.sums import squared_distance
@@ -41,7 +42,7 @@ def bures_squared(a: Gaussian, b: Gaussian) -> Float[Array, ""]:
     The trace formula cancels for similar clouds. It equals the least ``|R - R' Q|^2`` over
     orthogonal Q, which is a sum of squares.
     """
-    misfit = _planar_misfit if len(a.root) == 2 else _misfit
+    misfit = planar_misfit if len(a.root) == 2 else _misfit
     return _shift_squared(a, b) + misfit(a.root, b.root)
 
 
@@ -50,26 +51,10 @@ def _shift_squared(a: Gaussian, b: Gaussian) -> Float[Array, ""]:
     return squared_distance(shift, jnp.zeros_like(shift))
 
 
-def _planar_misfit(left: Array, right: Array) -> Float[Array, ""]:
-    """In the plane Q is a rotation, whose angle has a closed form."""
-    # Only the angle is wanted, and products of unscaled entries would soon overflow.
-    u, v = (safe_divide(r, jax.lax.stop_gradient(r[0, 0] + r[1, 1])) for r in (left, right))
-    cos = sum(v[k, 0] * u[k, 0] + v[k, 1] * u[k, 1] for k in range(2))
-    sin = sum(v[k, 1] * u[k, 0] - v[k, 0] * u[k, 1] for k in range(2))
-    # Between perpendicular lines, or against a point, every angle is as good.
-    cos = jnp.where(cos**2 + sin**2 < jnp.finfo(left.dtype).eps ** 2, 1, cos)
-    length = jnp.sqrt(cos**2 + sin**2)
-    cos, sin = cos / length, sin / length
-    upper, lower = (
-        (left[k, 0] - (right[k, 0] * cos + right[k, 1] * sin)) ** 2
-        + (left[k, 1] - (right[k, 1] * cos - right[k, 0] * sin)) ** 2
-        for k in range(2)
-    )
-    return upper + lower
-
-
 @jax.custom_jvp
 def _misfit(left: Array, right: Array) -> Float[Array, ""]:
+    if len(left) == 3:
+        return spatial_misfit(left, right)
     return ((left - dot(right, _polar(dot(right.T, left)))) ** 2).sum()
 
 
