@@ -31,11 +31,12 @@ def right_svd(matrix: Float[Array, "n d"]) -> tuple[Float[Array, "d"], Float[Arr
     """The last two parts of `svd`. In the plane, one rotation gives them."""
     if matrix.shape[1] != 2:
         return svd(matrix)[1:]
-    matrix = jax.lax.stop_gradient(matrix)
-    unit = jnp.abs(matrix).max()
-    x, y = safe_divide(matrix, unit).T
-    axes = _planar_axes((x * x).sum(), (x * y).sum(), (y * y).sum())
-    wide, thin = (unit * jnp.sqrt(((u * x + v * y) ** 2).sum()) for u, v in axes)
+    columns = jax.lax.stop_gradient(matrix).T
+    unit = jnp.abs(columns).max()
+    x, y = scaled = safe_divide(columns, unit)
+    (xx, xy), (_, yy) = (scaled[:, None] * scaled).sum(-1)
+    axes = _planar_axes(xx, xy, yy)
+    wide, thin = unit * jnp.sqrt(((axes[:, :1] * x + axes[:, 1:] * y) ** 2).sum(1))
     return jnp.stack([wide, jnp.minimum(thin, wide)]), axes
 
 
@@ -58,16 +59,6 @@ def triangle(matrix: Float[Array, "n d"]) -> Float[Array, "d d"]:
         return columns - row[:, None] * unit, row
 
     return jax.lax.scan(eliminate, matrix.T, index)[1]
-
-
-def whiten(factor: Float[Array, "d d"], vector: Float[Array, "d"]) -> Float[Array, "d"]:
-    """The solution of ``R^T z = vector`` for an upper triangular R."""
-
-    def substitute(remaining: Array, k: Array) -> tuple[Array, Array]:
-        entry = remaining[k] / factor[k, k]
-        return remaining - entry * factor[k], entry
-
-    return jax.lax.scan(substitute, vector, jnp.arange(len(vector)))[1]
 
 
 def _one_at_a_time(factorize: Callable[[Array], Any], matrix: Array) -> Any:

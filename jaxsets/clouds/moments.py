@@ -25,21 +25,20 @@ class Mean(NamedTuple):
         return (self.anchor - other.anchor) + (self.offset - other.offset)
 
 
-def central_point(x: PointSet) -> Float[Array, "d"]:
-    """The point nearest to the mean, as a constant. No outlier drags it away from the others."""
-    x = jax.lax.stop_gradient(x)
-    offsets = x.points - x.points[jnp.argmax(x.mask)]
-    distances = jnp.abs(offsets - dot(probability(x).weights, offsets)).sum(1)
-    return x.points[jnp.argmin(jnp.where(x.mask, distances, jnp.inf))]
-
-
 def deviations(x: PointSet) -> tuple[Mean, Float[Array, "n d"]]:
     """The mean, and a matrix A of at least d rows for which the covariance is ``A^T A``."""
     x = probability(x.resized(max(x.capacity, x.dimension)))
-    anchor = central_point(x)
-    offsets = jnp.where(x.mask[:, None], x.points - anchor, 0)
-    offset = (x.weights[:, None] * offsets).sum(0)
-    return Mean(anchor, offset), safe_sqrt(x.weights)[:, None] * (offsets - offset)
+    columns = x.points.T
+
+    def mean_from(origin: Array) -> Array:
+        return (x.weights * (columns - origin[:, None])).sum(1)
+
+    # The second pass hits a coordinate that all points share exactly.
+    rough = (x.weights * columns).sum(1)
+    anchor = jax.lax.stop_gradient(rough + mean_from(rough))
+    offset = mean_from(anchor)
+    spread = safe_sqrt(x.weights) * ((columns - anchor[:, None]) - offset[:, None])
+    return Mean(anchor, offset), spread.T
 
 
 def principal_axes(spread: Float[Array, "n d"]) -> tuple[Float[Array, "d"], Float[Array, "d d"]]:

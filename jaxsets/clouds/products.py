@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.clouds.factors import triangle, whiten
+from jaxsets.clouds.factors import triangle
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
 from jaxsets.numerics import dot, known, poison, safe_sqrt
 from jaxsets.parameters import check_positive
@@ -82,8 +82,19 @@ def _pool(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:
 
     Working on the stacked factors keeps the digits that adding thin covariances would lose.
     """
-    factor = triangle(jnp.concatenate([left, right]))
-    return jnp.diagonal(factor), (whiten(factor, shift) ** 2).sum()
+
+    def reflect(state: Any, given: Any) -> tuple[Any, Any]:
+        """Fold one column of the right factor into a row of the left, as Householder does."""
+        (rows, column, remaining), (k, own) = state, given
+        pivot = jnp.sqrt(own[k] ** 2 + (column**2).sum())
+        row = (own[k] * own + sum(column[i] * rows[i] for i in range(len(rows)))) / pivot
+        rows -= column[:, None] * ((own + row) / (own[k] + pivot))
+        whitened = remaining[k] / pivot
+        return (rows, rows[:, k + 1], remaining - whitened * row), (pivot, whitened)
+
+    steps = jnp.arange(len(shift)), left
+    diagonal, whitened = jax.lax.scan(reflect, (right, right[:, 0], shift), steps)[1]
+    return diagonal, (whitened**2).sum()
 
 
 def _pool_unrolled(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxsets.clouds.moments import central_point
+from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.quantiles import Quantiles, mean_square, norm, quantiles
 from jaxsets.numerics import dot, known, ladder, on_cpu, poison, safe_sqrt
 from jaxsets.parameters import check_positive
@@ -64,6 +64,14 @@ def check_slicing(directions: Any = 50, p: Any = 2, weights: Any = None) -> None
 def is_quadratic(p: Any) -> bool:
     """Whether the order is known to be 2."""
     return not isinstance(p, jax.Array) and p == 2
+
+
+def central_point(x: PointSet) -> Float[Array, "d"]:
+    """The point nearest to the mean, as a constant. No outlier drags it away from the others."""
+    x = jax.lax.stop_gradient(x)
+    offsets = x.points - x.points[jnp.argmax(x.mask)]
+    distances = jnp.abs(offsets - dot(probability(x).weights, offsets)).sum(1)
+    return x.points[jnp.argmin(jnp.where(x.mask, distances, jnp.inf))]
 
 
 def slices(x: PointSet, units: Float[Array, "M d"]) -> Slices:

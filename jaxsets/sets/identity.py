@@ -1,5 +1,7 @@
 """Recognise equal sets, so that their distance is exactly 0 on every path."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,11 +14,18 @@ from jaxsets.sets.point_set import PointSet
 def fingerprint(x: PointSet) -> UInt32[Array, "*batch 2"]:
     """A 64-bit hash of the weighted points that ignores their order and the padding."""
     x = jax.lax.stop_gradient(x)
-    rows = jnp.concatenate([x.points, x.weights[..., None]], -1)
-    words = jax.lax.bitcast_convert_type(rows, jnp.uint32).reshape(*rows.shape[:-1], -1)
-    salts = np.random.default_rng(0).integers(2**32, size=(2, words.shape[-1]), dtype=np.uint32)
-    lanes = [jnp.where(x.mask, _scramble(_scramble(words + s).sum(-1, "uint32")), 0) for s in salts]
-    return jnp.stack([lane.sum(-1, "uint32") for lane in lanes], -1)
+    rows = jnp.concatenate([x.points.mT, x.weights[..., None, :]], -2)
+    words = jax.lax.bitcast_convert_type(rows, jnp.uint32)
+    if words.ndim > rows.ndim:
+        words = jnp.concatenate([words[..., 0], words[..., 1]], -2)
+    salts = np.random.default_rng(0).integers(2**32, size=(2, words.shape[-2], 1), dtype=np.uint32)
+    mixed = _scramble(words[..., None, :, :] + salts)
+    # XLA adds a few arrays far sooner than it reduces a short axis.
+    few = len(salts[0]) <= 8
+    sums = (
+        functools.reduce(jnp.add, jnp.unstack(mixed, axis=-2)) if few else mixed.sum(-2, "uint32")
+    )
+    return jnp.where(x.mask[..., None, :], _scramble(sums), 0).sum(-1, "uint32")
 
 
 def settle(distance: Array, first: UInt32[Array, "... 2"], second: UInt32[Array, "... 2"]) -> Array:
