@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from jaxsets.numerics import is_traced
+from jaxsets.numerics import is_transformed
 
 # Smaller requests are not worth asking the system about.
 ALWAYS_FITS = 2**28
@@ -44,15 +44,13 @@ def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
 
         def call(*arguments: Any) -> Any:
             leaves, structure = jax.tree.flatten(arguments)
-            largest = max(leaves, key=_magnitude, default=0)
-            if _magnitude(largest) < LARGE or is_traced(leaves):
+            # Within a transformation, only the outer program runs.
+            if is_small(leaves) or is_transformed():
                 return program(*arguments)
             if (key := (structure, *map(_signature, leaves))) not in needs:
-                # Under jit even a constant comes back traced, and only the outer program runs.
-                if is_traced(jax.device_put(0)):
-                    return program(*arguments)
                 needs[key] = _need(program, arguments)
             if needs[key] > ALWAYS_FITS:
+                largest = max(leaves, key=_magnitude)
                 check_memory(
                     needs[key],
                     f"{request.format(*arguments)}, on input as large as "
@@ -67,6 +65,11 @@ def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
     return decorate
 
 
+def is_small(leaves: list[Any]) -> bool:
+    """Whether all of a program's arrays and counts are too small for its memory to matter."""
+    return max(map(_magnitude, leaves), default=0) < LARGE
+
+
 def _magnitude(leaf: Any) -> int:
     return leaf if type(leaf) is int else getattr(leaf, "size", 0)
 
@@ -77,9 +80,7 @@ def _signature(leaf: Any) -> Any:
 
 def _need(program: Any, arguments: tuple[Any, ...]) -> int:
     """The bytes of a call's results and scratch space. The call itself reuses the compilation."""
-    traced = program.trace(*arguments)
-    # A trace may also come in through a function's closure.
-    sizes = None if is_traced(traced.jaxpr.consts) else traced.lower().compile().memory_analysis()
+    sizes = program.lower(*arguments).compile().memory_analysis()
     return 0 if sizes is None else sizes.temp_size_in_bytes + sizes.output_size_in_bytes
 
 

@@ -1,6 +1,7 @@
 """Small numerical tools that the whole library shares."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
@@ -24,6 +25,20 @@ def is_traced(tree: Any) -> bool:
 
 def _is_tracer(leaf: Any) -> bool:
     return type(leaf) is not np.ndarray and isinstance(leaf, jax.core.Tracer)
+
+
+def is_transformed() -> bool:
+    """Whether this runs within a JAX transformation, even one that follows none of its values."""
+    current, untransformed = _trace_states()
+    return current() != untransformed
+
+
+@cache
+def _trace_states() -> tuple[Any, Any]:
+    from jax.extend.core import get_opaque_trace_state  # Slow to import.
+
+    with ThreadPoolExecutor(1) as fresh:  # A new thread starts outside all transformations.
+        return get_opaque_trace_state, fresh.submit(get_opaque_trace_state).result()
 
 
 def known(tree: Tree) -> Tree | None:

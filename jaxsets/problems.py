@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxsets.numerics import safe_sqrt
-from jaxsets.primitives.calls import map_in_chunks, set_function
+from jaxsets.primitives.batching import map_in_chunks
+from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_POINTS
 

@@ -1,9 +1,12 @@
-"""Work on several threads that stops on Ctrl-C."""
+"""Which threads do the work."""
 
+import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
+
+import jax
 
 R = TypeVar("R")
 
@@ -23,3 +26,23 @@ def threaded_map(fn: Callable[[Any], R], tasks: Iterable[Any], threads: int) -> 
             yield queued.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def jit_in_this_thread(fn: Callable[..., R]) -> Callable[..., R]:
+    """`jax.jit` for a CPU outside all transformations, which hands no work to XLA's own threads.
+
+    A handover takes longer than a small program, and makes calls from several threads take turns.
+    XLA starts a program in the caller's thread if it holds a callback, even one never reached.
+    """
+
+    @functools.wraps(fn)
+    def with_callback(*arguments: Any) -> R:
+        result = fn(*arguments)
+        return jax.lax.cond(False, lambda: jax.pure_callback(_same, result, result), lambda: result)
+
+    unsplit = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    return jax.jit(with_callback, compiler_options=unsplit)
+
+
+def _same(value: R) -> R:
+    return value

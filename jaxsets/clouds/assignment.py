@@ -1,5 +1,7 @@
 """The optimal assignment similarity, by SciPy's solver."""
 
+import math
+
 import jax.numpy as jnp
 import numpy as np
 import scipy
@@ -8,8 +10,9 @@ from jaxtyping import Array, ArrayLike, Float
 from jaxsets.clouds.mean_maps import check_lengthscale, lengthscales
 from jaxsets.clouds.transport import CloudSolver
 from jaxsets.numerics import poison
+from jaxsets.primitives.callbacks import solved_moves, solved_value
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.host import Moves, by_solver, solve_on_host
+from jaxsets.primitives.host import Moves, by_solver
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_POINTS
 
@@ -26,7 +29,7 @@ class Assignment(CloudSolver):
 
     def value(self, a: np.ndarray, b: np.ndarray) -> float:
         gains = np.exp(-scipy.spatial.distance.cdist(a, b, "sqeuclidean"))
-        return gains[scipy.optimize.linear_sum_assignment(gains, True)].sum()
+        return math.fsum(gains[scipy.optimize.linear_sum_assignment(gains, True)].tolist())
 
     def moves(self, a: np.ndarray, b: np.ndarray) -> Moves | None:
         squares = scipy.spatial.distance.cdist(a, b, "sqeuclidean")
@@ -38,8 +41,11 @@ class Assignment(CloudSolver):
 
 def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
     """`optimal_assignment` for sets with clear padding."""
-    widths = lengthscales(lengthscale, x.dimension)
-    rows, columns, used, _ = solve_on_host(Assignment, x, y, widths)
+    return solved_value(Assignment, _from_moves, x, y, lengthscales(lengthscale, x.dimension))
+
+
+def _from_moves(x: PointSet, y: PointSet, widths: Array) -> Float[Array, ""]:
+    rows, columns, used, _ = solved_moves(Assignment, x, y, widths)
     gaps = jnp.where(used[:, None] > 0, x.points[rows] - y.points[columns], 0)
     value = (used * jnp.exp(-((gaps / widths) ** 2).sum(1) / 2)).sum()
     return poison(value, jnp.isnan(x.weights.sum() + y.weights.sum()))

@@ -1,6 +1,7 @@
 """Exact optimal transport between weighted clouds, by POT's network simplex."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,8 +16,9 @@ from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.sliced import check_order, is_quadratic
 from jaxsets.extras import require
 from jaxsets.numerics import poison, safe_divide, safe_power, safe_sqrt
+from jaxsets.primitives.callbacks import solved_moves, solved_value
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.host import Moves, Solver, by_solver, solve_on_host
+from jaxsets.primitives.host import LEAST_SIZE, THREADED_PAIRS, Moves, Solver, by_solver
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.identity import fingerprint, settle
@@ -53,31 +55,49 @@ class Cloud(NamedTuple):
 class Transport(CloudSolver):
     """The cheapest plan when moving a unit of mass costs the p-th power of the distance."""
 
+    threaded_from = 1.5 * LEAST_SIZE, THREADED_PAIRS
+
     def __init__(self, p: Any = 2) -> None:
         self.p, self.simplex = p, _network_simplex()
 
     def prepare(self, points: np.ndarray, weights: np.ndarray) -> Cloud:
-        masses = weights / weights.max(initial=0)
+        if not np.count_nonzero(weights != 1):
+            return Cloud(points, weights, len(weights))
+        masses = weights / weights.max()
         return Cloud(points, masses, float(masses.sum()))
 
     def value(self, a: Cloud, b: Cloud) -> float:
-        p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
-        costs = _costs(squares, largest := squares.max() or 1.0, p)
-        if (
-            a.total == b.total == len(a.points) == len(b.points) <= MOST_PERMUTED
-            and largest < math.inf
-        ):
+        squares = scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
+        largest = float(squares.max()) or 1.0
+        return self._value(a, b, _costs(squares, largest, float(self.p)), largest)
+
+    def values(self, a: Cloud, others: list[Cloud]) -> list[float]:
+        points = [b.points for b in others]
+        starts = [0, *itertools.accumulate(map(len, points))]
+        squares = scipy.spatial.distance.cdist(np.concatenate(points), a.points, "sqeuclidean")
+        largest = np.maximum.reduceat(squares.ravel(), np.multiply(starts[:-1], len(a.points)))
+        largest[largest == 0] = 1
+        costs = _costs(squares, largest.repeat(np.diff(starts))[:, None], float(self.p))
+        return [
+            self._value(b, a, costs[start : start + len(b.points)], unit)
+            for b, start, unit in zip(others, starts, largest.tolist(), strict=False)
+        ]
+
+    def _value(self, a: Cloud, b: Cloud, costs: np.ndarray, largest: float) -> float:
+        """From the costs in units of the largest, which is that of this squared distance."""
+        p, (n, m) = float(self.p), costs.shape
+        if a.total == b.total == n == m <= MOST_PERMUTED and largest < math.inf:
             # Between equal masses the plan is a permutation, which SciPy finds sooner.
             mean = costs[scipy.optimize.linear_sum_assignment(costs)].mean()
         else:
-            *masses, total = _balanced(a, b)
-            _, cost, _, _, status = self.simplex(*masses, costs, MAX_PIVOTS, 1)
+            left, right, total = _balanced(a, b)
+            _, cost, _, _, status = self.simplex(left, right, costs, MAX_PIVOTS, 1)
             mean = cost / total if status == OPTIMAL else 0
         if mean * COST_RANGE >= 1:
             return math.sqrt(largest) * mean ** (1 / p)
         if (moves := self.moves(a, b)) is None:
             return math.nan
-        paid = squares[moves.rows, moves.columns]
+        paid = ((a.points[moves.rows] - b.points[moves.columns]) ** 2).sum(1)
         longest = paid.max()
         return longest and math.sqrt(longest) * (moves.flows @ _costs(paid, longest, p)) ** (1 / p)
 
@@ -112,7 +132,7 @@ def _network_simplex() -> Callable[..., Any]:
     return require("ot.lp.emd_wrap", "transport").emd_c
 
 
-def _costs(squares: np.ndarray, unit: float, p: float) -> np.ndarray:
+def _costs(squares: np.ndarray, unit: Any, p: float) -> np.ndarray:
     return squares / unit if p == 2 else (squares / unit) ** (p / 2)
 
 
@@ -128,13 +148,19 @@ def _balanced(a: Cloud, b: Cloud) -> tuple[np.ndarray, np.ndarray, float]:
 
 def transport_cost(x: PointSet, y: PointSet, p: Any) -> Float[Array, ""]:
     """The Wasserstein distance, or its square if `is_quadratic`."""
-    rows, columns, flows, potentials = solve_on_host(Transport, x, y, p)
+    quadratic = is_quadratic(p)
+    from_moves = functools.partial(_cost_of_moves, quadratic)
+    return solved_value(Transport, from_moves, x, y, p, power=2 if quadratic else 1)
+
+
+def _cost_of_moves(quadratic: bool, x: PointSet, y: PointSet, p: Array) -> Float[Array, ""]:
+    rows, columns, flows, potentials = solved_moves(Transport, x, y, p)
     squares = (jnp.where(flows[:, None] > 0, x.points[rows] - y.points[columns], 0) ** 2).sum(1)
     longest = jax.lax.stop_gradient(squares.max())
     # The potentials only supply the derivatives in the masses.
     masses = jnp.concatenate([probability(x).weights, probability(y).weights])
     total = (jnp.concatenate(potentials) * (masses - jax.lax.stop_gradient(masses))).sum()
-    if is_quadratic(p):
+    if quadratic:
         value = longest * total + (flows * squares).sum()
     else:
         total += (flows * safe_power(safe_divide(squares, longest), p / 2)).sum()

@@ -94,7 +94,7 @@ class SlicedWasserstein(Distance):
     def compare(self, a: sliced.Slices, b: sliced.Slices) -> Float[Array, ""]:
         return sliced.compare_slices(a, b, *self._slicing(a.anchor), self.p)
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         return self._count * (n + m)
 
     def shortcut(self, x: PointSet, y: PointSet) -> float | None:
@@ -132,8 +132,8 @@ class OfGaussians(Distance):
     def embed(self, x: PointSet) -> Gaussian:
         return gaussian(x)
 
-    def cost(self, n: int, m: int) -> int:
-        return 64
+    def cost(self, n: int, m: int, d: int) -> int:
+        return 16 * d * d
 
 
 class GaussianWasserstein(OfGaussians):
@@ -161,8 +161,8 @@ class BuresWasserstein(OfGaussians):
     def compare(self, a: Gaussian, b: Gaussian) -> Float[Array, ""]:
         return bures_squared(a, b)
 
-    def cost(self, n: int, m: int) -> int:
-        return 256
+    def cost(self, n: int, m: int, d: int) -> int:
+        return 64 * d * d
 
 
 class Wasserstein(Distance):

@@ -15,7 +15,7 @@ from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
 from jaxsets.persistence.sliced import Slices, Sorter, sliced_distance, slices
 from jaxsets.persistence.solvers import Matcher
-from jaxsets.persistence.transport import optimal_matching
+from jaxsets.persistence.transport import matching_cost
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
 
@@ -47,7 +47,7 @@ class DiagramWasserstein(DiagramDistance):
         return Matcher(self.p, self.ground)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return optimal_matching(a, b, self.p, self.ground).distance
+        return matching_cost(a, b, self.p, self.ground)
 
 
 class Bottleneck(DiagramDistance):
@@ -67,7 +67,7 @@ class Bottleneck(DiagramDistance):
         return Matcher(math.inf, self.ground)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return optimal_matching(a, b, math.inf, self.ground).distance
+        return matching_cost(a, b, math.inf, self.ground)
 
 
 class EntropicDiagramWasserstein(DiagramDistance):
@@ -85,7 +85,7 @@ class EntropicDiagramWasserstein(DiagramDistance):
     def validate(self) -> None:
         check_finite_order(p=self.p, ground=self.ground, steps=self.steps)
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         return 4 * (n + m) ** 2
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
@@ -111,7 +111,7 @@ class DiagramSlicedWasserstein(DiagramDistance):
     def validate(self) -> None:
         check_arguments(directions=self.directions)
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         count = len(self.directions) if hasattr(self.directions, "__len__") else self.directions
         return 4 * (n + m) * count
 
@@ -146,7 +146,7 @@ class LandscapeDistance(DiagramDistance):
     def negative_type(self) -> bool:
         return self.p <= 2
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         return pair_cost(n, m)
 
     def embed(self, x: PointSet) -> Barcode:

@@ -2,7 +2,7 @@
 
 from jaxtyping import Array, Float
 
-from jaxsets.clouds.mean_maps import Embedding, discrepancy, embedding, probability
+from jaxsets.clouds.mean_maps import Embedding, discrepancy, embedding
 from jaxsets.kernels.mean_map import MeanEmbedding
 from jaxsets.pairwise import Distance
 from jaxsets.sets import PointSet
@@ -18,7 +18,7 @@ class MMD(MeanEmbedding, Distance):
     hilbertian = True
 
     def embed(self, x: PointSet) -> Embedding:
-        return embedding(probability(x, self.weight), self.lengthscale, self.base)
+        return embedding(self.atoms(x), self.lengthscale, self.base)
 
     def compare(self, a: Embedding, b: Embedding) -> Float[Array, ""]:
         return discrepancy(a, b, self.lengthscale, self.base)

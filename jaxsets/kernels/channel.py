@@ -56,8 +56,8 @@ class Channel(Kernel):
     def on_host(self) -> bool:
         return self.kernel.on_host
 
-    def cost(self, n: int, m: int) -> int:
-        return self.kernel.cost(n, m)
+    def cost(self, n: int, m: int, d: int) -> int:
+        return self.kernel.cost(n, m, d - 1)
 
     def initialize(self, sets: Sets) -> Self:
         self.domain.check(batch := as_batch(sets))

@@ -33,6 +33,7 @@ class ProbabilityProduct(Kernel):
     rho: Parameter = dataclasses.field(default=0.5, metadata={"tag": Tag("positive", fixed=True)})
     ridge: Parameter = positive(optional=True, allow_zero=True)
     domain = CLOUD
+    threaded = True
 
     def validate(self) -> None:
         check_product(self.rho, self.ridge)
@@ -49,8 +50,8 @@ class ProbabilityProduct(Kernel):
     def compare(self, a: Density, b: Density) -> Float[Array, ""]:
         return product(a, b, self.rho)
 
-    def cost(self, n: int, m: int) -> int:
-        return 64
+    def cost(self, n: int, m: int, d: int) -> int:
+        return 16 * d * d
 
 
 class RelevantFeatures(Kernel):
@@ -104,8 +105,8 @@ class RelevantFeatures(Kernel):
         exponent = sum(squared_distance(part, jnp.zeros_like(part)) for part in parts)
         return self.variance * jnp.exp(-exponent)
 
-    def cost(self, n: int, m: int) -> int:
-        return 64
+    def cost(self, n: int, m: int, d: int) -> int:
+        return 16 * d * d
 
 
 class OptimalAssignment(Kernel):

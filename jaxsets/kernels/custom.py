@@ -20,7 +20,7 @@ class Linear(Kernel):
     def compare(self, a: Float[Array, "f"], b: Float[Array, "f"]) -> Float[Array, ""]:
         return (a * b).sum()
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         return 1
 
 

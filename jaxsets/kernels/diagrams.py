@@ -11,12 +11,13 @@ from jaxsets.numerics import known
 from jaxsets.pairwise import Kernel, Pairwise
 from jaxsets.parameters import Parameter, positive, static
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.curves import top_tents
+from jaxsets.persistence.curves import top_tents, top_tents_cost
 from jaxsets.persistence.diffusion import weighted
 from jaxsets.persistence.gaussians import gaussian_bumps, gaussian_product
 from jaxsets.persistence.information import Smoothed, fisher, fisher_angle, smoothed
 from jaxsets.persistence.landscapes import barcode, barcode_product, depth, pair_cost
 from jaxsets.primitives.grid import Bumps
+from jaxsets.primitives.radial import Radial
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
 from jaxsets.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
@@ -83,8 +84,11 @@ class Landscape(Kernel):
                 stacklevel=4,
             )
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         return pair_cost(n, m)
+
+    def embedding_cost(self, n: int) -> int:
+        return top_tents_cost(n, self.resolution or 1, self.levels or 1)
 
     def embed(self, x: PointSet) -> Any:
         if self.resolution is None:
@@ -131,6 +135,9 @@ class WeightedGaussian(Kernel):
     def bumps(self, x: PointSet) -> Bumps:
         return gaussian_bumps(self.embed(x), self.bandwidth)
 
+    def term(self, dimension: int) -> Radial:
+        return Radial(np.asarray(self.bandwidth, float) ** -2)
+
 
 class FisherEmbedding(Pairwise):
     """What `Fisher` and `FisherDistance` share."""
@@ -142,7 +149,7 @@ class FisherEmbedding(Pairwise):
     def choose(self, sets: PointSet) -> Self:
         return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
 
-    def cost(self, n: int, m: int) -> int:
+    def cost(self, n: int, m: int, d: int) -> int:
         return 4 * n * m
 
     def embed(self, x: PointSet) -> Smoothed:

@@ -2,13 +2,15 @@
 
 from typing import Any, Self
 
+import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.clouds.mean_maps import mean_bumps, mean_product, probability
+from jaxsets.clouds.mean_maps import check_lengthscale, mean_bumps, mean_product, probability
 from jaxsets.pairwise import Kernel, Pairwise
 from jaxsets.parameters import Parameter, positive, static
 from jaxsets.primitives.grid import Bumps
 from jaxsets.primitives.profiles import profile
+from jaxsets.primitives.radial import Radial
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.summaries import typical_distance
@@ -32,7 +34,14 @@ class MeanEmbedding(Pairwise):
     def bumps(self, x: PointSet) -> Bumps | None:
         if self.base != "gaussian":
             return None
-        return mean_bumps(probability(x, self.weight), self.lengthscale)
+        return mean_bumps(self.atoms(x), self.lengthscale)
+
+    def term(self, dimension: int) -> Radial:
+        check_lengthscale(self.lengthscale, dimension)
+        return Radial(np.asarray(self.lengthscale, float).squeeze() ** -2, self.base)
+
+    def atoms(self, x: PointSet) -> PointSet:
+        return probability(x, self.weight)
 
 
 class MeanMap(MeanEmbedding, Kernel):
@@ -43,7 +52,7 @@ class MeanMap(MeanEmbedding, Kernel):
     """
 
     def embed(self, x: PointSet) -> PointSet:
-        return probability(x, self.weight)
+        return self.atoms(x)
 
     def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         return mean_product(a, b, self.lengthscale, self.base)

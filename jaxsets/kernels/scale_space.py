@@ -2,12 +2,14 @@
 
 from typing import Any, Self
 
+from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Parameter, positive
-from jaxsets.persistence.diffusion import heat_bumps, heat_product, weighted
+from jaxsets.persistence.diffusion import heat_bumps, heat_product, heat_term, weighted
 from jaxsets.primitives.grid import Bumps
+from jaxsets.primitives.sums import Term
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import DIAGRAM
 from jaxsets.sets.summaries import typical_lifetime
@@ -36,3 +38,6 @@ class ScaleSpace(Kernel):
 
     def bumps(self, x: PointSet) -> Bumps:
         return heat_bumps(self.embed(x), self.sigma)
+
+    def term(self, dimension: int) -> Term:
+        return Partial(heat_term, sigma=self.sigma)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Int
 from jaxsets.numerics import is_traced, known, ladder, namespace
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
-from jaxsets.primitives.calls import map_in_chunks
+from jaxsets.primitives.batching import map_in_chunks
 from jaxsets.sets import PointSet
 
 # Each further bucket compiles more, so it must save a share of the work and this much of it:

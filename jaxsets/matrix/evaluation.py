@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxsets.matrix.buckets import Buckets
+from jaxsets.matrix.concrete import Concrete
 from jaxsets.matrix.planning import Plan
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.matrix.solved import Solved
 from jaxsets.numerics import cast, is_traced, poison, symmetrized
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import out_of_range
-from jaxsets.primitives.calls import tile_elements
+from jaxsets.primitives.batching import tile_elements
 from jaxsets.sets import PointSet
 
 
@@ -30,7 +30,9 @@ def embed(
     route: Route, node: Pairwise, sets: PointSet, buckets: Buckets, *, foreign: bool = False
 ) -> Embedded:
     """The work for each set. The node's hyperparameters must have the sets' type."""
-    sets, taint = _admit(node, sets, buckets.overflow(sets))
+    # Within a program, the test can skip the padding beyond each bucket.
+    bad = buckets.map(node.domain.violated, sets, lambda n: n) if is_traced(sets) else None
+    sets, taint = _admit(node, sets, bad, buckets.overflow(sets))
     return Embedded(route.embed(node, Batch(sets, buckets), foreign), taint)
 
 
@@ -57,16 +59,18 @@ def is_stepwise(plan: Plan, node: Pairwise, batches: list[PointSet]) -> bool:
     """Whether to `evaluate` from Python, tile by tile, rather than as one compiled program."""
     if not plan.route.tiled or is_traced((node, batches, plan)):
         return False
-    parts = jax.tree.leaves(plan.route, lambda route: isinstance(route, Solved))
-    if any(isinstance(part, Solved) for part in parts):
+    parts = jax.tree.leaves(plan.route, lambda route: isinstance(route, Concrete))
+    if any(isinstance(part, Concrete) for part in parts):
         return True
     xs, ys = batches[0], batches[-1]
-    return len(xs) * len(ys) * node.cost(xs.capacity, ys.capacity) > tile_elements()
+    return len(xs) * len(ys) * node.cost(xs.capacity, ys.capacity, xs.dimension) > tile_elements()
 
 
 @jax.jit
-def _admit(node: Pairwise, sets: PointSet, lost: Bool[Array, "sets"]) -> tuple[PointSet, Array]:
-    sets, bad = jax.vmap(node.domain.substitute)(sets)
+def _admit(
+    node: Pairwise, sets: PointSet, bad: Any, lost: Bool[Array, "sets"]
+) -> tuple[PointSet, Array]:
+    sets, bad = jax.vmap(node.domain.substitute)(sets, bad)
     return sets, poison(jnp.zeros(len(sets), sets.dtype), bad | lost | out_of_range(node))
 
 

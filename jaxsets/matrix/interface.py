@@ -18,14 +18,16 @@ from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.evaluation import evaluate, is_stepwise
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.sharded import evaluate_across
+from jaxsets.matrix.unplanned import without_plan
 from jaxsets.numerics import cropped, is_traced, ladder, on_cpu
 from jaxsets.pairwise import Distance, Kernel, Pairwise
 from jaxsets.pairwise.digests import digestible_parts
 from jaxsets.parameters import check_complete
-from jaxsets.primitives.calls import common_type
+from jaxsets.primitives.batching import common_type
 from jaxsets.primitives.padding import rounded_count
 from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sets.domains import check_same_space
+from jaxsets.sets.plain import plain_batch
 from jaxsets.sets.point_set import stored
 
 # Beyond this many sets, compiling for their exact number costs less than rounding it up.
@@ -93,10 +95,13 @@ def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None
 def checked_batches(node: Pairwise, **given: Sets | None) -> list[PointSet]:
     """The batches that were given, in the node's domain and in one floating type."""
     check_complete(node)
-    batches = {n: as_batch(sets, node.domain.noun) for n, sets in given.items() if sets is not None}
+    domain, given = node.domain, {name: sets for name, sets in given.items() if sets is not None}
+    plain = {name: plain_batch(sets, domain) for name, sets in given.items()}
+    batches = {name: plain[name] or as_batch(sets, domain.noun) for name, sets in given.items()}
     dtype, first = common_type(list(batches.values())), next(iter(batches.values()))
     for name, sets in batches.items():
-        node.domain.check(sets, name)
+        if plain[name] is None:
+            domain.check(sets, name)
         if len(sets) and len(first):
             check_same_space(first, sets)
     return [
@@ -113,8 +118,8 @@ def rounded(node: Pairwise, sets: PointSet) -> PointSet:
     sets = sets.resized(ladder(sets.capacity) if node.allows_padding else max(sets.capacity, 1))
     if len(sets) > MAX_ROUNDED_ROWS:
         return sets
-    cost = np.inf if digestible_parts(node) else node.cost(sets.capacity, sets.capacity)
-    count = rounded_count(len(sets), cost)
+    cost = node.cost(sets.capacity, sets.capacity, sets.dimension)
+    count = rounded_count(len(sets), np.inf if digestible_parts(node) else cost)
     filler = np.full(count - len(sets), np.argmin(sets.count))
     return jax.tree.map(lambda leaf: np.concatenate([leaf, leaf[filler]]), sets)
 
@@ -201,6 +206,8 @@ def whole_matrix(
     if mesh is not None:
         return evaluate_across(mesh, plan or make_plan(node, batches), node, batches)
     if plan is None:
+        if (values := without_plan(node, batches, progress)) is not None:
+            return values
         batches = batches if is_traced(node) else [rounded(node, sets) for sets in batches]
         plan = make_plan(node, batches, progress=progress, fillers_from=shape)
     run = evaluate if is_stepwise(plan, node, batches) else _evaluate_at_once

@@ -10,12 +10,13 @@ import numpy as np
 from jaxsets.kernels import Channel
 from jaxsets.matrix import gaussians
 from jaxsets.matrix.buckets import Buckets, extents, partition
+from jaxsets.matrix.packed import packed
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Combined, Route, Settled
 from jaxsets.matrix.selected import Selected, channel_capacity, gathered
 from jaxsets.matrix.solved import Solved
 from jaxsets.matrix.tiled import Tiled
-from jaxsets.numerics import cast, is_traced, known
+from jaxsets.numerics import cast, is_traced, is_transformed, known, on_cpu
 from jaxsets.pairwise import Derived, Distance, Pairwise
 from jaxsets.pairwise.digests import digestible_parts
 from jaxsets.primitives.floating import suitable_patch, usual_patch
@@ -26,8 +27,8 @@ from jaxsets.sets import PointSet
 FIT_ROOM = 1.5
 
 #: Routes serve "these" sets; the same again and again in a "fit"; these and "further" ones
-#: against them; or "similar" sets that a trace will hide.
-Purpose = Literal["these", "fit", "further", "similar"]
+#: against them; "similar" sets that a trace will hide; or so "few" that no grid pays.
+Purpose = Literal["these", "fit", "further", "similar", "few"]
 
 
 class Plan(NamedTuple):
@@ -55,7 +56,8 @@ def make_plan(
     stored = dict(zip(map(id, digestible_parts(node)), digests, strict=True)) if digests else {}
     planner = _Planner(batches, sizes, purpose, stored, progress)
     route = planner.route(node, None if previous is None else previous.route)
-    cost = node.cost if route.tiled or purpose == "similar" else None
+    by_pairs = route.tiled or purpose == "similar"
+    cost = (lambda n, m: node.cost(n, m, batches[0].dimension)) if by_pairs else None
     sides, traced = zip(sizes, fillers_from, strict=False), is_traced((node, list(batches)))
     return Plan(route, tuple(partition(size, cost, n, traced) for size, n in sides))
 
@@ -88,13 +90,18 @@ class _Planner(NamedTuple):
 
     def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
         if not isinstance(node, Derived):
-            solver, (rows, columns) = node.solver(), (self.sizes[0], self.sizes[-1])
-            suits = solver and solver.suits(len(rows) * len(columns), rows.mean() * columns.mean())
-            return (Solved if suits else Tiled)(self.progress)
+            return self._on_host(node) or Tiled(self.progress)
         if not grids:
             return Combined(tuple(self._direct(part, grids=False) for part in node.parts))
         before = getattr(previous, "routes", [None] * len(node.parts))
         return Combined(tuple(map(self.route, node.parts, before)))
+
+    def _on_host(self, node: Pairwise) -> Route | None:
+        if (solver := node.solver()) is not None and solver.available:
+            return Solved(self.progress)
+        if self.purpose != "these" or not on_cpu() or is_transformed():
+            return None
+        return packed(node, self.batches, self.progress)
 
     def _basis(self, node: Pairwise) -> Route | None:
         # A basis is cut at the present weights, so it would lose their gradient.
@@ -111,7 +118,7 @@ class _Planner(NamedTuple):
         costs = gaussians.Costs(self.sizes)
         if costs.direct < gaussians.NEGLIGIBLE or type(node).bumps is Pairwise.bumps:
             return None
-        if self.batches[0].dimension > MAX_DIMENSION:
+        if self.purpose == "few" or self.batches[0].dimension > MAX_DIMENSION:
             return None
         if (values := known((node, list(self.batches)))) is None:
             bumps = jax.eval_shape(_bumps, node, list(self.batches))

@@ -38,7 +38,8 @@ class Projected(Route):
     def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Projection:
         if self.digests is not None and not foreign:
             return Projection(jax.vmap(node.refine)(self.digests))
-        return batch.buckets.map(lambda x: self._project(node, x, foreign), batch.sets, self._cost)
+        cost = node.embedding_cost if self.basis is None else self._cost
+        return batch.buckets.map(lambda x: self._project(node, x, foreign), batch.sets, cost)
 
     @jax.jit
     def cross(self, node: Pairwise, a: Projection, b: Projection | None) -> Float[Array, "a b"]:
@@ -83,8 +84,7 @@ class Projected(Route):
 
     def _cost(self, n: int) -> int:
         if not isinstance(self.basis, Grid):
-            # An embedding may hold some features for each pair of points.
-            return 64 * n * (n if self.basis is None else 1)
+            return 64 * n
         *leading, last = self.basis.shape
         return n * (math.prod(leading) + last) + math.prod(leading) * last
 

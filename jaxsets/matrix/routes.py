@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsets.matrix.buckets import Buckets
+from jaxsets.numerics import is_traced
 from jaxsets.pairwise import Derived, Pairwise
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet
@@ -80,7 +81,7 @@ class Settled(Route):
         return self.route.tiled
 
     def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Any:
-        return self.route.embed(node, batch, foreign), _fingerprints(batch.sets)
+        return self.route.embed(node, batch, foreign), _fingerprints(batch)
 
     def cross(self, node: Pairwise, a: Any, b: Any | None) -> Float[Array, "a b"]:
         values = self.route.cross(node, a[0], None if b is None else b[0])
@@ -90,7 +91,13 @@ class Settled(Route):
         return jnp.zeros(len(a[1]), jnp.float32)
 
 
-_fingerprints = jax.jit(fingerprint)
+def _fingerprints(batch: Batch) -> Array:
+    if is_traced(batch.sets):
+        return batch.buckets.map(fingerprint, batch.sets, lambda n: n)
+    return _all_fingerprints(batch.sets)
+
+
+_all_fingerprints = jax.jit(fingerprint)
 
 
 @jax.jit

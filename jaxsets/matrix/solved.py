@@ -1,83 +1,49 @@
-"""The route for exact solvers: concrete sets go straight to the host, traced ones in tiles."""
+"""The route for exact solvers."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from jaxtyping import Array, Float
 
-from jaxsets.matrix.routes import Batch
-from jaxsets.matrix.tiled import Tiled
-from jaxsets.numerics import is_traced
+from jaxsets.matrix.concrete import Concrete
 from jaxsets.pairwise import Distance, Pairwise
-from jaxsets.primitives.host import Solver, unpadded
+from jaxsets.primitives.host import Pairs, unpadded
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
 
 
-class Unsolved(NamedTuple):
-    """A batch as it came, since only `cross` can tell whether the other one is traced."""
-
-    batch: Batch
-    foreign: bool
-
-
-class Solved(Tiled):
+class Solved(Concrete):
     """A node that has a `solver`."""
 
-    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Any:
-        if is_traced((node, batch)):
-            return super().embed(node, batch, foreign)
-        return Unsolved(batch, foreign)
-
-    def cross(self, node: Pairwise, a: Any, b: Any | None) -> Float[Array, "a b"]:
-        if is_traced((node, a, b)):
-            return super().cross(node, self._strips(node, a), self._strips(node, b))
-        first, second = a.batch, (b or a).batch
-        wanted = np.outer(_needed(first), _needed(second))
-        if b is None:
-            wanted = np.triu(wanted, int(isinstance(node, Distance)))
-        values = np.zeros(wanted.shape, first.sets.dtype)
-        values[wanted] = self._values(node, first.sets, second.sets, *wanted.nonzero())
-        return np.where(wanted, values, values.T) if b is None else values  # type: ignore[return-value]
-
-    def diagonal(self, node: Pairwise, a: Any) -> Float[Array, "a"]:
-        if is_traced((node, a)):
-            return super().diagonal(node, self._strips(node, a))
-        sets = a.batch.sets
-        return self._values(node, sets, sets, *[np.arange(len(sets))] * 2)  # type: ignore[return-value]
-
-    def _strips(self, node: Pairwise, side: Any) -> Any:
-        return super().embed(node, *side) if isinstance(side, Unsolved) else side
-
-    def _values(self, node: Any, xs: PointSet, ys: PointSet, *indices: np.ndarray) -> np.ndarray:
-        """What `compare` gives for these rows of ``xs`` and ``ys``."""
-        solver = node.solver()
-        counts = [np.count_nonzero(sets.weights, axis=1) for sets in (xs, ys)]
-        solver.check_size(int(counts[0].max()), int(counts[1].max()))
-        left = _prepared(solver, xs, indices[0] if ys is not xs else np.concatenate(indices))
-        right = left if ys is xs else _prepared(solver, ys, indices[1])
-        values, done = np.empty(len(indices[0])), 0
-        size = counts[0][indices[0]] @ counts[1][indices[1]] / max(len(values), 1)
-        chunks = solver.each(
-            lambda i, j: solver.value(left[i], right[j]), np.transpose(indices), size
-        )
-        with progress_bar("pairs", self.progress, total=len(values)) as bar:
-            for chunk in chunks:
-                values[done : (done := done + len(chunk))] = chunk
-                bar.update(len(chunk))
+    def matrix(self, node: Pairwise, batches: list[PointSet]) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return (values ** getattr(node, "power", 1)).astype(xs.dtype)
+            return solved_matrix(node, batches, self.progress) ** getattr(node, "power", 1)
+
+    def own_values(self, node: Pairwise, sets: PointSet) -> np.ndarray:
+        rows = np.arange(len(sets))
+        return _values(node.solver(), [sets], rows, rows, self.progress)
 
 
-def _needed(batch: Batch) -> np.ndarray:
-    fillers = batch.buckets.fillers_from
-    return np.arange(len(batch.sets)) < (len(batch.sets) if fillers is None else fillers)
+def solved_matrix(node: Pairwise, batches: list[PointSet], progress: bool | None) -> np.ndarray:
+    """The finished values in float64, for one concrete batch or for two."""
+    values = np.zeros((len(batches[0]), len(batches[-1])))
+    wanted = np.ones(values.shape, bool)
+    if symmetric := len(batches) == 1:
+        wanted = np.triu(wanted, int(isinstance(node, Distance)))
+    rows, columns = wanted.nonzero()
+    first_column = 0 if symmetric else len(values)
+    values[wanted] = _values(node.solver(), batches, rows, first_column + columns, progress)
+    return np.where(wanted, values, values.T) if symmetric else values
 
 
-def _prepared(solver: Solver, sets: PointSet, rows: np.ndarray) -> dict[int, Any]:
-    points, weights = np.asarray(sets.points), np.asarray(sets.weights)
+def _values(
+    solver: Any, batches: list[PointSet], rows: np.ndarray, columns: np.ndarray, progress: Any
+) -> np.ndarray:
+    """The indices count through one batch after the other."""
+    arrays = [(np.asarray(sets.points), np.asarray(sets.weights)) for sets in batches]
+    counts = [np.count_nonzero(weights, axis=1) for _, weights in arrays]
+    solver.check_size(int(counts[0].max()), int(counts[-1].max()))
+    singles = (PointSet.unchecked(*x) for side in arrays for x in zip(*side, strict=True))
     with np.errstate(all="ignore"):
-        return {
-            i: solver.prepare(*unpadded(PointSet.unchecked(points[i], weights[i])))
-            for i in np.bincount(rows).nonzero()[0].tolist()
-        }
+        prepared = [solver.prepare(*unpadded(x)) for x in singles]
+    with progress_bar("pairs", progress, total=len(rows)) as bar:
+        return solver.all_values(Pairs(prepared, np.concatenate(counts), rows, columns), bar.update)

@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +13,19 @@ from jaxtyping import Array, Float, Int
 
 from jaxsets.limits import within_memory
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import floating_type, is_traced, namespace
+from jaxsets.numerics import floating_type, is_traced, is_transformed, namespace
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
-from jaxsets.primitives.calls import tile_elements
+from jaxsets.primitives.batching import tile_elements
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
 from jaxsets.threads import threaded_map
 
+R = TypeVar("R")
+
 # A host solver pays for every pair of a tile on the diagonal, so those must be a small share.
 HOST_TILES_PER_SIDE = 12
+HOST_TILES_KEPT = 16
 
 
 class Strips(Module):
@@ -46,6 +49,8 @@ class Tiled(Route):
         ):
             side = _tile_side(node, group)
             count = -(-needed // side)
+            if is_traced(group):
+                side = -(-needed // count)  # The program serves this number of sets alone.
             rows = np.minimum(np.arange(count * side), needed - 1).reshape(count, side)
             strips = jax.tree.map(lambda leaf, rows=rows: leaf[rows], group)
             embedded.append(self._each(_embed_strip, node, [strips], np.arange(count)[:, None]))
@@ -102,31 +107,43 @@ class Tiled(Route):
             picked = zip(stacks, indices, strict=True)
             return fn(node, *(jax.tree.map(lambda a, i=i: a[i], stack) for stack, i in picked))
 
-        # A trace may also come in through a function's closure, which only a call reveals.
-        if is_traced((node, stacks)) or is_traced(first := step(steps[0])):
+        # A trace may also come in through a function's closure.
+        if is_transformed():
             if len(steps) == 1:
                 return jax.tree.map(lambda leaf: leaf[None], step(steps[0]))
             traced = partial(step, stacks=jax.tree.map(jnp.asarray, stacks))
-            return jax.lax.map(jax.checkpoint(traced, prevent_cse=False), steps)
-        # A Python loop compiles one tile whatever the number of sets, and stops on Ctrl-C.
-        wide = floating_type() == np.float64
-
-        def fetch(indices: Any) -> Any:
-            with jax.enable_x64(wide):  # A thread does not inherit the caller's mode.
-                return jax.tree.map(np.asarray, jax.block_until_ready(step(indices)))
-
+            # Solving again for the gradient would save the memory of only a few tiles.
+            keep = node.on_host and len(steps) <= HOST_TILES_KEPT
+            return jax.lax.map(traced if keep else jax.checkpoint(traced, prevent_cse=False), steps)
         if fn is not _tile or len(steps) == 1:
-            return jax.tree.map(lambda *leaves: np.stack(leaves), first, *map(step, steps[1:]))
-        run = partial(threaded_map, threads=os.cpu_count() or 1) if node.threaded else map
-        rest = progress_bar(
-            "tiles", self.progress, iterable=run(fetch, steps[1:]), total=len(steps) - 1
-        )
-        return jax.tree.map(lambda *leaves: np.stack(leaves), first, *rest)
+            return jax.tree.map(lambda *leaves: np.stack(leaves), *map(step, steps))
+
+        # A Python loop compiles one tile whatever the number of sets, and stops on Ctrl-C.
+        tiles = computed(lambda at: np.asarray(step(at)), steps, self.progress, node.threaded)
+        return np.stack(list(tiles))
+
+
+def computed(
+    fn: Callable[[Any], R], tiles: Sequence[Any], progress: bool | None, threaded: bool
+) -> Iterator[R]:
+    """``map`` with a progress bar. The first tile goes alone, so that only one thread compiles."""
+    wide = floating_type() == np.float64
+
+    def in_same_mode(tile: Any) -> R:
+        with jax.enable_x64(wide):  # A thread does not inherit the caller's mode.
+            return fn(tile)
+
+    yield fn(tiles[0])
+    run = partial(threaded_map, threads=os.cpu_count() or 1) if threaded else map
+    yield from progress_bar(
+        "tiles", progress, iterable=run(in_same_mode, tiles[1:]), total=len(tiles) - 1
+    )
 
 
 def _tile_side(node: Pairwise, group: PointSet) -> int:
     """A power of two, so that few shapes are compiled."""
-    side = math.sqrt(tile_elements() / max(node.cost(group.capacity, group.capacity), 4))
+    cost = node.cost(group.capacity, group.capacity, group.dimension)
+    side = math.sqrt(tile_elements() / max(cost, 4))
     # Several strips let the triangle save work, but a tile must be worth its call.
     strips, least = (
         (HOST_TILES_PER_SIDE, min(max(0.7 * side, 4), 32))

@@ -1,19 +1,23 @@
 """A function of two sets, split into the work for each set and the work for each pair."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, Self
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.limits import within_memory
-from jaxsets.numerics import cast, is_traced, poison
+from jaxsets.numerics import poison
 from jaxsets.parameters import Module, check_complete, out_of_range
-from jaxsets.primitives.calls import admitted, common_type, over_batches
+from jaxsets.primitives.batching import over_batches
+from jaxsets.primitives.caching import remembered
+from jaxsets.primitives.calls import Call
 from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.host import Solver, by_shortcut
-from jaxsets.primitives.padding import padded_call
+from jaxsets.primitives.host import Solver
+from jaxsets.primitives.padding import are_twins
+from jaxsets.primitives.programs import Program
+from jaxsets.primitives.sums import Term
 from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sets.domains import POINTS, Domain
 
@@ -53,9 +57,13 @@ class Pairwise(Tunable):
         """The value for two embedded sets, whose capacities may differ."""
         raise NotImplementedError(f"{type(self).__name__} must define compare(a, b).")
 
-    def cost(self, n: int, m: int) -> int:
-        """About how many numbers `compare` works through for n and m points. It sizes the tiles."""
+    def cost(self, n: int, m: int, d: int) -> int:
+        """About how many numbers `compare` works through for n and m points in d dimensions."""
         return n * m
+
+    def embedding_cost(self, n: int) -> int:
+        """About how many numbers a `linear` node's `embed` holds, by default some for each pair."""
+        return 64 * n * n
 
     def solver(self) -> Solver | None:
         """A solver on the host that gives the finished value. Concrete sets go straight to it."""
@@ -100,6 +108,14 @@ class Pairwise(Tunable):
         """The set as a sum of Gaussians, where this is their inner product or squared distance."""
         return None
 
+    def term(self, dimension: int) -> Term | None:
+        """A pytree, where this sums it over all pairs of `atoms`, or is that sum's distance."""
+        return None
+
+    def atoms(self, x: PointSet) -> PointSet:
+        """The set with the weights that multiply each `term`."""
+        return self.embed(x)
+
     def basis(self, batches: Sequence[PointSet], limit: int) -> Any:
         """A pytree on which these NumPy batches `project` exactly, to at most ``limit`` numbers."""
         return None
@@ -122,31 +138,46 @@ class Pairwise(Tunable):
 
     def __call__(self, x: Sets, y: Sets) -> Float[Array, "*batch"]:
         """The value for two sets. Batch axes broadcast."""
-        return self._apply(x, y, "finish")
-
-    def _apply(self, x: Sets, y: Sets, last_step: str) -> Array:
-        check_complete(self)
-        given = admitted({"x": x, "y": y}, self.domain)
-        power = 2 if last_step == "square" else 1
-        if not is_traced(self) and (value := by_shortcut(self.shortcut, given, power)) is not None:
-            return value
-        if not self.allows_padding:
-            return _pairs(self, given, last_step)
-        return padded_call(lambda given: _pairs(self, given, last_step), given)
+        return bound(self, "finish")(x, y)
 
 
-@within_memory("{0!r}")
-@partial(jax.jit, static_argnums=2)
-def _pairs(node: Pairwise, given: list[PointSet], last_step: str) -> Array:
-    dtype = common_type(given)
-    node, given = cast((node, given), dtype)
+@remembered
+def bound(node: Pairwise, last_step: str) -> Call:
+    """The node as a function of two sets, with the named method applied to its `measure`."""
+    check_complete(node)
 
-    def pair(x: PointSet, y: PointSet) -> Array:
-        (x, bad_x), (y, bad_y) = node.domain.substitute(x), node.domain.substitute(y)
-        value = node.measure(node.prepare(x), node.prepare(y)).astype(dtype)
-        return poison(getattr(node, last_step)(value), bad_x | bad_y | out_of_range(node))
+    def shortcut(x: PointSet, y: PointSet) -> float | None:
+        value = node.shortcut(x, y)
+        return value * value if value and last_step == "square" else value
 
-    return over_batches(pair, given)
+    kind = type(node)
+    direct = kind.shortcut is not Pairwise.shortcut or kind.solver is not Pairwise.solver
+    program = Program(kind.__name__, _Pairs(last_step), node)
+    return Call(program, node.domain, "xy", shortcut if direct else None, node.allows_padding)
+
+
+class _Pairs(NamedTuple):
+    """The `Step` of a node."""
+
+    last_step: str
+
+    def __call__(self, node: Pairwise, given: list[PointSet], checked: bool) -> Array:
+        def admit(x: PointSet) -> tuple[PointSet, Any]:
+            return (x.cleared(), False) if checked else node.domain.substitute(x)
+
+        def prepared(x: PointSet, y: PointSet) -> list[Any]:
+            if not (checked and are_twins(*given)):
+                return [node.prepare(x), node.prepare(y)]
+            # As a batch they compile once, and share each step of a short program.
+            both = jax.vmap(node.prepare)(jax.tree.map(lambda *sides: jnp.stack(sides), x, y))
+            return [jax.tree.map(itemgetter(side), both) for side in (0, 1)]
+
+        def pair(x: PointSet, y: PointSet) -> Array:
+            (x, bad_x), (y, bad_y) = admit(x), admit(y)
+            value = node.measure(*prepared(x, y)).astype(x.dtype)
+            return poison(getattr(node, self.last_step)(value), bad_x | bad_y | out_of_range(node))
+
+        return over_batches(pair, given)
 
 
 class Derived(Pairwise):
@@ -169,8 +200,8 @@ class Derived(Pairwise):
     def domain(self) -> Domain:
         return Domain.shared([part.domain for part in self.parts])
 
-    def cost(self, n: int, m: int) -> int:
-        return max(part.cost(n, m) for part in self.parts)
+    def cost(self, n: int, m: int, d: int) -> int:
+        return max(part.cost(n, m, d) for part in self.parts)
 
     @property
     def on_host(self) -> bool:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsets.numerics import safe_power, safe_sqrt
-from jaxsets.pairwise.base import Pairwise
+from jaxsets.pairwise.base import Pairwise, bound
 from jaxsets.sets import PointSet, Sets
 from jaxsets.sets.identity import fingerprint, settle
 
@@ -36,7 +36,7 @@ class Distance(Pairwise):
 
     def squared(self, x: Sets, y: Sets) -> Float[Array, "*batch"]:
         """The squared distance. Where it is smooth, it never passes through a root."""
-        return self._apply(x, y, "square")
+        return bound(self, "square")(x, y)
 
     def square(self, value: Array) -> Array:
         """From what `compare` gives to the squared distance."""

@@ -38,6 +38,9 @@ class Induced(Derived, Distance):
     def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
         return (left[0] + right[0]) - 2 * values[0]
 
+    def embedding_cost(self, n: int) -> int:
+        return self.kernel.embedding_cost(n)
+
     def digester(self) -> Any:
         return self.kernel.digester()
 

@@ -46,6 +46,12 @@ def heat_product(f: PointSet, g: PointSet, sigma: Array) -> Float[Array, ""]:
     return rated_sum(mirrored_gaussian, rate, f, g) * rate / jnp.pi
 
 
+def heat_term(p: Array, q: Array, sigma: Array) -> Array:
+    """What one pair of bars adds to `heat_product`."""
+    rate = 1 / (8 * sigma)
+    return mirrored_gaussian(p, q, rate) * (rate / jnp.pi)
+
+
 def heat_bumps(f: PointSet, sigma: Array) -> Bumps:
     """The heat embedding along and across the diagonal, where the mirror is one axis."""
     births, deaths = f.points.T

@@ -14,11 +14,12 @@ from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.norms import norm
 from jaxsets.primitives import doubled
+from jaxsets.primitives.batching import in_tiles
 from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.directions import check_slices, concrete_unit_vectors, unit_vectors
 from jaxsets.primitives.doubled import Doubled
-from jaxsets.primitives.host import THREADED_PAIRS, Solver, by_solver
+from jaxsets.primitives.host import Solver, by_solver
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import WHOLE_DIAGRAM
 from jaxsets.sets.identity import fingerprint
@@ -26,8 +27,8 @@ from jaxsets.sets.identity import fingerprint
 # Below this share of the bars' extent, rounding their projections would show in the distance.
 RESOLVED = {4: 5e-3, 8: 1e-6}
 WITH_FEET = np.array([np.eye(2), np.full((2, 2), 0.5)])
-# For this many pairs of small diagrams, compiling the merges does not pay.
-FEW_PAIRS = 32**2
+# More projections than this are sorted one pair at a time.
+MOST_AT_ONCE = 2**20
 
 
 class Slices(NamedTuple):
@@ -73,6 +74,10 @@ def _padded(values: Doubled, live: Array) -> Doubled:
 
 def sliced_distance(a: Slices, b: Slices) -> Float[Array, ""]:
     """The work for one pair: two merges for each direction, and no sort."""
+    return in_tiles(_merged_distance, 4 * (a.bars.high.size + b.bars.high.size))(a, b)
+
+
+def _merged_distance(a: Slices, b: Slices) -> Float[Array, ""]:
     origin = jnp.where(a.size > 0, a.origin, b.origin)
     sides = a.bars, b.feet, b.bars, a.feet
     rounded = [(x.high - origin * a.gains) + x.low for x in sides]
@@ -104,15 +109,16 @@ class Projected(NamedTuple):
 
 
 class Sorter(Solver):
-    """For concrete diagrams on a CPU, where NumPy sorts large ones faster than XLA merges them."""
+    """For concrete diagrams on a CPU, where NumPy sorts them faster than XLA merges them."""
+
+    threaded_from = 0, 0
 
     def __init__(self, directions: Any = 50) -> None:
         self.lines, self.dtype = concrete_unit_vectors(directions, 2), floating_type()
 
-    def suits(self, pairs: int, size: float) -> bool:
-        return (
-            self.lines is not None and on_cpu() and (pairs <= FEW_PAIRS or size >= THREADED_PAIRS)
-        )
+    @property
+    def available(self) -> bool:
+        return self.lines is not None and on_cpu()
 
     def prepare(self, points: np.ndarray, weights: np.ndarray) -> Projected:
         assert self.lines is not None
@@ -120,7 +126,23 @@ class Sorter(Solver):
         return Projected(points, self._project(points).astype(self.dtype), np.vdot(points, points))
 
     def value(self, a: Projected, b: Projected) -> float:
-        value = _sorted_gap(a.projections, b.projections)
+        return self._resolved(a, b, _sorted_gap(a.projections, b.projections))
+
+    def values(self, a: Projected, others: list[Projected]) -> list[float]:
+        n, (_, lines, _) = len(a.points), a.projections.shape
+        size = n + len(others[-1].points)
+        if len(others) * lines * size > MOST_AT_ONCE:
+            return super().values(a, others)
+        # The zeros that fill up both sides of a pair cancel.
+        ranked = np.zeros((2, len(others), lines, size), self.dtype)
+        ranked[..., :n] = a.projections[:, None]
+        for k, b in enumerate(others):
+            ranked[::-1, k, :, n : n + len(b.points)] = b.projections
+        gaps = _sorted_gaps(ranked).reshape(len(others), -1).sum(1).tolist()
+        return [self._resolved(a, b, gap / lines) for b, gap in zip(others, gaps, strict=True)]
+
+    def _resolved(self, a: Projected, b: Projected, value: float) -> float:
+        """The value, computed again with more digits if rounding may show in it."""
         least = RESOLVED[self.dtype.itemsize] * math.sqrt(a.extent + b.extent)
         for wider in np.float64, np.longdouble:
             if least < value < math.inf:
@@ -134,10 +156,14 @@ class Sorter(Solver):
 
 
 def _sorted_gap(a: np.ndarray, b: np.ndarray) -> float:
-    ranked = np.concatenate([a, b[::-1]], 2)
-    ranked.sort()
-    gaps = ranked[0] - ranked[1]
-    return float(np.abs(gaps, out=gaps).sum()) / len(gaps)
+    return float(_sorted_gaps(np.concatenate([a, b[::-1]], 2)).sum()) / a.shape[1]
+
+
+def _sorted_gaps(sides: np.ndarray) -> np.ndarray:
+    sides.sort()
+    gaps = sides[0]
+    gaps -= sides[1]
+    return np.abs(gaps, gaps)
 
 
 @set_function(

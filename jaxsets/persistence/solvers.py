@@ -27,7 +27,8 @@ class Matcher(Solver):
 
     def __init__(self, p: float = 1, ground: float = math.inf, *, complete: bool = False) -> None:
         self.p, self.ground, self.complete = float(p), float(ground), complete
-        self.releases_gil = p < math.inf
+        if p == math.inf:
+            self.threaded_from = math.inf, math.inf
         self.bytes_per_pair = 32 if complete and p == math.inf else 12
 
     def prepare(self, points: np.ndarray, weights: np.ndarray) -> Ranked:

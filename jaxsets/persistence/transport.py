@@ -13,8 +13,9 @@ from jaxsets.numerics import is_traced, on_cpu, poison
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.norms import norm
 from jaxsets.persistence.solvers import Matcher
+from jaxsets.primitives.callbacks import solved_moves, solved_value
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.host import NOWHERE, by_solver, solve_on_host
+from jaxsets.primitives.host import NOWHERE, by_solver
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM
 
@@ -37,7 +38,7 @@ def optimal_matching(
 ) -> Matching:
     """`matching` for diagrams that are checked already. See `Matcher` for ``complete``."""
     p, ground = float(p), float(ground)
-    rows, columns, *_ = solve_on_host(partial(Matcher, p, ground, complete=complete), f, g)
+    rows, columns, *_ = solved_moves(partial(Matcher, p, ground, complete=complete), f, g)
     even = (f.points[:, 1] == jnp.inf).sum() == (g.points[:, 1] == jnp.inf).sum()
     # Essential bars meet only each other, so any common death will do.
     f, g = (x.with_points(jnp.where(x.points == jnp.inf, 0, x.points)) for x in (f, g))
@@ -52,6 +53,13 @@ def optimal_matching(
     distance = jnp.where(even, norm(jnp.where(moves > 0, moves, 0), p), jnp.inf)
     distance = poison(distance, jnp.isnan(f.weights[0] + g.weights[0]))
     return Matching(distance, _partners(f, rows, columns), _partners(g, columns, rows))
+
+
+def matching_cost(f: PointSet, g: PointSet, p: float, ground: float) -> Float[Array, ""]:
+    """`wasserstein` for diagrams that are checked already."""
+    return solved_value(
+        partial(Matcher, p, ground), lambda f, g: optimal_matching(f, g, p, ground).distance, f, g
+    )
 
 
 def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
@@ -74,7 +82,7 @@ def wasserstein(
     >>> float(wasserstein([[1, 2], [0, 8]], [[1, 8]]))
     1.5
     """
-    return optimal_matching(f, g, p, ground).distance
+    return matching_cost(f, g, p, ground)
 
 
 @set_function(
@@ -91,7 +99,7 @@ def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Arra
     >>> float(bottleneck([[1, 2], [0, 8]], [[1, 8]]))
     1.0
     """
-    return optimal_matching(f, g, math.inf, ground).distance
+    return matching_cost(f, g, math.inf, ground)
 
 
 @set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments)

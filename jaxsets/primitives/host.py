@@ -1,6 +1,5 @@
-"""Exact solvers that run on the host in float64: directly, or from a trace by a callback."""
+"""Exact solvers that run on the host in float64, on one pair or on many."""
 
-import functools
 import itertools
 import math
 import os
@@ -8,12 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array
 
 from jaxsets.limits import ALWAYS_FITS, check_memory, host_room
-from jaxsets.numerics import floating_type, is_traced
+from jaxsets.numerics import floating_type
 from jaxsets.sets import PointSet
 from jaxsets.threads import threaded_map
 
@@ -23,6 +21,10 @@ NOWHERE = -1
 THREADED_PAIRS = 70**2
 # A thread takes about this many pairs of points at a time, and Ctrl-C is heard in between.
 PAIRS_PER_CHUNK = 2**17
+# One set meets others up to this many pairs of points at once, which stay in the cache.
+PAIRS_PER_RUN = 2**15
+# A pair of smaller sets takes as long as one of this size.
+LEAST_SIZE = 256
 
 
 class Moves(NamedTuple):
@@ -44,8 +46,8 @@ class Solver:
     #: The most pairs of points that memory allows, and what to do beyond that.
     limit: float = math.inf
     advice = ""
-    #: Whether most of its time is spent outside Python.
-    releases_gil = True
+    #: The pairs of points from which `values`, and `moves`, mostly run outside Python.
+    threaded_from: tuple[float, float] = THREADED_PAIRS, THREADED_PAIRS
     #: The memory that it takes for each pair of points.
     bytes_per_pair = 0
 
@@ -57,12 +59,17 @@ class Solver:
         """The distance or similarity of two prepared sets."""
         raise NotImplementedError
 
+    def values(self, a: Any, others: list[Any]) -> Any:
+        """`value` against each of several sets, of which the last is the largest."""
+        return [self.value(a, b) for b in others]
+
     def moves(self, a: Any, b: Any) -> Moves | None:
         """What attains `value`, in at most as many moves as both sets have points."""
         raise NotImplementedError
 
-    def suits(self, pairs: int, size: float) -> bool:
-        """Whether it is the best way to so many concrete pairs, each of ``size`` point pairs."""
+    @property
+    def available(self) -> bool:
+        """Whether concrete sets should come here. If not, `compare` has a way of its own."""
         return True
 
     def check_size(self, n: int, m: int) -> None:
@@ -76,29 +83,65 @@ class Solver:
             check_memory(size, request, self.advice, on_host=True)
 
     def of_pair(self, x: PointSet, y: PointSet) -> float | None:
-        """`value` for two concrete, valid sets, if it `suits` them."""
-        if not self.suits(1, x.capacity * y.capacity):
+        """`value` for two concrete, valid sets, if it is `available`."""
+        if not self.available:
             return None
         a, b = unpadded(x), unpadded(y)
         self.check_size(len(a[0]), len(b[0]))
         return self.value(self.prepare(*a), self.prepare(*b))
 
-    def each(self, fn: Callable[..., Any], tasks: Sequence[Any], size: float) -> Iterator[list]:
-        """``fn(*task)`` in chunks, for tasks of about ``size`` pairs of points."""
+    def all_values(self, pairs: "Pairs", done: Callable[[int], Any] = int) -> np.ndarray:
+        """`value` for each pair. ``done`` hears how many more are finished."""
+        order = np.lexsort((pairs.counts[pairs.columns], pairs.rows))
+        rows, columns, sizes = pairs.rows[order], pairs.columns[order], pairs.sizes[order]
+        runs = np.cumsum(sizes) // PAIRS_PER_RUN + rows
+        starts = np.flatnonzero(np.diff(runs, prepend=-1))
+
+        def solve(start: int, stop: int) -> Any:
+            others = [pairs.sets[j] for j in columns[start:stop].tolist()]
+            return self.values(pairs.sets[rows[start]], others)
+
+        tasks = list(itertools.pairwise([*starts.tolist(), len(rows)]))
+        values, start = np.empty(len(rows)), 0
+        for found in self._each(solve, tasks, sizes, self.threaded_from[0]):
+            values[order[start : (start := start + len(found))]] = found
+            done(len(found))
+        return values
+
+    def all_moves(self, pairs: "Pairs") -> list[Moves | None]:
+        """`moves` for each pair."""
+        tasks = [(pairs.sets[i], pairs.sets[j]) for i, j in zip(*pairs[2:], strict=True)]
+        return list(self._each(self.moves, tasks, pairs.sizes, self.threaded_from[1]))
+
+    def _each(self, fn: Callable, tasks: list, sizes: np.ndarray, threaded_from: float) -> Iterator:
+        """``fn(*task)`` for each task. Between them they hold pairs of these ``sizes``."""
 
         def solve(start: int) -> list:
             with np.errstate(all="ignore"):
                 return list(itertools.starmap(fn, tasks[start : start + step]))
 
-        step = 1 + int(PAIRS_PER_CHUNK // max(size, 256))
+        work, threads = int(sizes.sum()), os.cpu_count() or 1
+        if work < PAIRS_PER_CHUNK or work < threaded_from * len(sizes):
+            threads = 1
+        elif threads * (need := self.bytes_per_pair * int(sizes.max())) > ALWAYS_FITS:
+            threads = int(np.clip(host_room() // (2 * need), 1, threads))
+        step = max(len(tasks) // max(work // PAIRS_PER_CHUNK, 4 * threads), 1)
         starts = range(0, len(tasks), step)
-        if not (self.releases_gil and size >= THREADED_PAIRS and len(starts) > 1):
-            yield from map(solve, starts)
-            return
-        threads = os.cpu_count() or 1
-        if threads * self.bytes_per_pair * size > ALWAYS_FITS:
-            threads = int(np.clip(host_room() // (2 * self.bytes_per_pair * size), 1, threads))
-        yield from threaded_map(solve, starts, threads)
+        chunks = map(solve, starts) if threads == 1 else threaded_map(solve, starts, threads)
+        return itertools.chain.from_iterable(chunks)
+
+
+class Pairs(NamedTuple):
+    """Prepared sets with their numbers of points, and the indices of those to compare."""
+
+    sets: Sequence[Any]
+    counts: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.maximum(self.counts[self.rows] * self.counts[self.columns], LEAST_SIZE)
 
 
 def unpadded(x: PointSet) -> tuple[np.ndarray, np.ndarray]:
@@ -114,92 +157,15 @@ def by_solver(make: Callable[..., Solver]) -> Callable[..., float | None]:
     return lambda x, y, **arguments: make(**arguments).of_pair(x, y)
 
 
-def by_shortcut(fn: Callable[..., float | None], given: list[PointSet], power: int = 1) -> Any:
-    """A power of what ``fn`` gives for one concrete pair; None for other sets, or if it declines.
+def by_shortcut(fn: Any, x: PointSet, y: PointSet) -> Array | None:
+    """What ``fn`` gives for one concrete pair, as an array; None if it declines.
 
     For sorting and matching NumPy is quicker than a call to XLA, and it compiles nothing.
     """
-    x, y = given
-    arrays = x.points, y.points, x.weights, y.weights
-    if arrays[0].ndim > 2 or arrays[1].ndim > 2 or is_traced(arrays):
-        return None
     with np.errstate(all="ignore"):
-        if (value := fn(x, y)) is None:
-            return None
-        return _as_array(floating_type(x.dtype, y.dtype).type(np.float64(value) ** power))
+        value = fn(x, y)
+        return None if value is None else _as_array(floating_type(x.dtype, y.dtype).type(value))
 
 
 # Four times as quick as jax.device_put.
 _as_array = jax.jit(lambda value: value)
-
-
-def solve_on_host(
-    make: Callable[..., Solver], x: PointSet, y: PointSet, *parameters: ArrayLike
-) -> Moves:
-    """The moves of the solver ``make(*parameters)``, as constants, for sets that may be traced.
-
-    Spare moves have no flow and lead from `NOWHERE` to `NOWHERE`. Invalid input has only those.
-    """
-    make(*parameters).check_size(x.capacity, y.capacity)
-    dtype, count = np.dtype(x.dtype), x.capacity + y.capacity
-    numbers = [jnp.asarray(number, dtype).reshape(1, -1) for number in parameters]
-    tables = jax.lax.stop_gradient(
-        [*(jnp.column_stack([z.points, z.weights]) for z in (x, y)), *numbers]
-    )
-    # As 32-bit words, because the callback's thread may not be in the caller's 64-bit mode.
-    words = [jax.lax.bitcast_convert_type(t, jnp.uint32).reshape(len(t), -1) for t in tables]
-    result = jax.ShapeDtypeStruct((4, count * dtype.itemsize // 4), jnp.uint32)
-    solve = functools.partial(_solve_tile, make, dtype)
-    answer = jax.pure_callback(solve, result, *words, vmap_method="expand_dims")
-    answer = answer.reshape(4, count, 2) if dtype.itemsize == 8 else answer
-    rows, columns, flows, potentials = jax.lax.bitcast_convert_type(answer, dtype)
-    sides = potentials[: x.capacity], potentials[x.capacity :]
-    return Moves(rows.astype(jnp.int32), columns.astype(jnp.int32), flows, sides)
-
-
-def _solve_tile(make: Callable[..., Solver], dtype: np.dtype, *words: Array) -> np.ndarray:
-    """The pairs that ``vmap`` has gathered. One that recurs, either way round, is solved once."""
-    tables = [np.ascontiguousarray(w).view(dtype) for w in words]
-    batch = np.broadcast_shapes(*(table.shape[:-2] for table in tables))
-    n, m, width = tables[0].shape[-2], *tables[1].shape[-2:]
-    pairs = list(zip(*(np.broadcast_to(_as_bytes(t), batch).flat for t in tables), strict=True))
-
-    @functools.cache
-    def solver(*numbers: bytes) -> Solver:
-        return make(*(np.frombuffer(number, dtype).astype(float).squeeze() for number in numbers))
-
-    @functools.cache
-    def prepared(key: bytes, *numbers: bytes) -> Any:
-        table = np.frombuffer(key, dtype).reshape(-1, width)
-        x = PointSet.unchecked(table[:, :-1], table[:, -1])
-        return solver(*numbers).prepare(*unpadded(x)), np.isnan(table).any()
-
-    @functools.cache
-    def places(key: bytes) -> np.ndarray:
-        return np.append(np.flatnonzero(np.frombuffer(key, dtype)[width - 1 :: width]), NOWHERE)
-
-    def solve(first: bytes, second: bytes, *numbers: bytes) -> Moves | None:
-        (a, bad_a), (b, bad_b) = prepared(first, *numbers), prepared(second, *numbers)
-        return None if bad_a or bad_b else solver(*numbers).moves(a, b)
-
-    names = [pair if pair[0] <= pair[1] else (pair[1], pair[0], *pair[2:]) for pair in pairs]
-    tasks = list(dict.fromkeys(names))
-    chunks = solver(*tasks[0][2:]).each(solve, tasks, n * m / 2) if tasks else ()
-    solved = dict(zip(tasks, itertools.chain.from_iterable(chunks), strict=True))
-
-    answers = np.zeros((len(pairs), 4, n + m), dtype)
-    answers[:, :2] = NOWHERE
-    for answer, pair, name in zip(answers, pairs, names, strict=True):
-        if (moves := solved[name]) is not None:
-            moves, left, right = moves if pair is name else moves.turned(), *map(places, pair[:2])
-            used = answer[:3, : len(moves.rows)]
-            used[0], used[1], used[2] = left[moves.rows], right[moves.columns], moves.flows
-            if np.ndim(moves.potentials[0]):
-                answer[3, left[:-1]], answer[3, n + right[:-1]] = moves.potentials
-    return answers.reshape(*batch, 4, n + m).view(np.uint32)
-
-
-def _as_bytes(tables: np.ndarray) -> np.ndarray:
-    keys = np.empty(tables.shape[:-2], object)
-    keys.ravel()[:] = [table.tobytes() for table in tables.reshape(-1, *tables.shape[-2:])]
-    return keys

@@ -9,6 +9,7 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Float
 
 from jaxsets.numerics import dot, safe_divide, vanish
+from jaxsets.parameters import Module, static
 from jaxsets.primitives.branches import for_whole_batch
 from jaxsets.primitives.derivatives import sparse_jvp
 from jaxsets.primitives.profiles import profile
@@ -23,11 +24,23 @@ from jaxsets.sets import PointSet
 
 # Up to here, the points' gradient is faster by direct sums than by matrix products.
 FEW_DIMENSIONS = 3
-# An expanded square is off by a few rounding steps of the sets' squared reach in lengthscales.
-# These profiles, and this reach for each size of float, keep that within the stated accuracy.
+# These have a bounded slope in the squared distance, so they can bear its expansion.
 GENTLE_PROFILES = "gaussian", "matern52", "inverse_multiquadric"
-MAX_REACH = {4: 16, 8: 2**15}
 ROWS_PER_PRODUCT = 8
+
+
+class Radial(Module):
+    """The `Term` of `radial_sum`, for a route that knows beforehand whether it is ``lowered``."""
+
+    rates: Any
+    base: str = static("gaussian")
+    lowered: bool = static(False)
+
+    def __call__(self, p: Array, q: Array) -> Array:
+        return self.curve(squared_distance(p, q, self.rates))
+
+    def curve(self, t: Array) -> Array:
+        return -profile(self.base).deficit(t) if self.lowered else profile(self.base).value(t)
 
 
 def radial_sum(
@@ -46,12 +59,20 @@ def radial_sum(
     def by_products(x: PointSet) -> Array:
         a, b = _centred(x, rates), _centred(y, rates)
         reach = jax.lax.stop_gradient(jnp.maximum(a.squares.max(), b.squares.max()))
-        rough = for_whole_batch(reach > MAX_REACH[x.dtype.itemsize])
+        rough = for_whole_batch(reach > safe_reach(x))
         expanded = partial(_expanded, base, a, b, rates, lowered)
         return jax.lax.cond(rough, partial(jax.checkpoint(subtracted), x), expanded)
 
     many = x.dimension > UNROLLED_DIMENSIONS and base in GENTLE_PROFILES
     return in_blocks(by_products if many else subtracted, x)
+
+
+def safe_reach(x: PointSet) -> float:
+    """The squared reach in lengthscales up to which an expanded square keeps the stated accuracy.
+
+    It is off by a few rounding steps of that reach, and by more in long products.
+    """
+    return {4: 16, 8: 2**15}[x.dtype.itemsize] * min(1, (128 / x.dimension) ** 0.5)
 
 
 class _Centred(NamedTuple):

@@ -7,14 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsets.limits import check_memory
 from jaxsets.numerics import floating_type, is_traced
 from jaxsets.sets.checks import check_bar_shape, check_values, checked_cast
-from jaxsets.sets.plain import plainly_stored
-from jaxsets.sets.point_set import PointSet, stored
-
-# For each number of a padded batch, while it is checked and cast.
-BYTES_TO_PAD = 24
+from jaxsets.sets.domains import POINTS
+from jaxsets.sets.plain import plain_batch
+from jaxsets.sets.point_set import PointSet
+from jaxsets.sets.ragged import capacity_for, padded
 
 #: A `PointSet`, an array of points, or a list of either.
 Sets: TypeAlias = PointSet | Sequence[Any] | np.ndarray | jax.Array
@@ -30,10 +28,7 @@ def pad(
     """
     arrays = list(arrays)
     weights = None if weights is None else list(weights)
-    if _holds_tracers(arrays) or _holds_tracers(weights or []):
-        return _pad_traced(arrays, weights, size)
-    points, masses = stack(arrays, weights, size, "set", narrow=True)
-    return on_device(cast_batch(points, masses, "set"))
+    return on_device(_batch(arrays, weights, size, "set"))
 
 
 def as_sets(sets: Sets, noun: str = "set") -> PointSet:
@@ -49,12 +44,8 @@ def as_sets(sets: Sets, noun: str = "set") -> PointSet:
 def as_batch(sets: Sets, noun: str = "set") -> PointSet:
     """A batch with exactly one leading axis. One made from a list stays in NumPy."""
     if not isinstance(sets, PointSet):
-        if getattr(sets, "ndim", 1) > 1:
-            sets = PointSet(sets)
-        elif _holds_tracers(arrays := list(sets)):
-            sets = _pad_traced(arrays, None, None)
-        else:
-            sets = cast_batch(*stack(arrays, None, None, noun, narrow=True), noun)
+        stacked = getattr(sets, "ndim", 1) > 1
+        sets = PointSet(sets) if stacked else _batch(list(sets), None, None, noun)
     if len(sets.batch_shape) != 1:
         raise ValueError(
             f"Expected a batch of sets with shape [sets, n, d], not {sets.points.shape}. "
@@ -65,8 +56,17 @@ def as_batch(sets: Sets, noun: str = "set") -> PointSet:
 
 def joined(*batches: PointSet) -> PointSet:
     """Concrete batches as one, in NumPy."""
-    padded = [sets.resized(max(other.capacity for other in batches)) for sets in batches]
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *padded)
+    alike = [sets.resized(max(other.capacity for other in batches)) for sets in batches]
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *alike)
+
+
+def _batch(arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str) -> PointSet:
+    domain = POINTS._replace(bars=noun == "diagram")
+    if weights is None and (sets := plain_batch(arrays, domain, size)) is not None:
+        return sets
+    if _holds_tracers(arrays) or _holds_tracers(weights or []):
+        return _pad_traced(arrays, weights, size)
+    return cast_batch(*stack(arrays, weights, size, noun), noun)
 
 
 def _holds_tracers(arrays: list[Any]) -> bool:
@@ -76,29 +76,14 @@ def _holds_tracers(arrays: list[Any]) -> bool:
 def _pad_traced(arrays: list[Any], weights: list[Any] | None, size: int | None) -> PointSet:
     pairs = zip(arrays, weights or [None] * len(arrays), strict=True)
     sets = [x if isinstance(x, PointSet) else PointSet(x, w) for x, w in pairs]
-    size = _capacity([x.capacity for x in sets], size, "set")
+    size = capacity_for([x.capacity for x in sets], size, "set")
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *(x.resized(size) for x in sets))
 
 
-def _capacity(counts: Sequence[int], size: int | None, noun: str) -> int:
-    longest = max(counts, default=0)
-    if size is not None and size < longest:
-        raise ValueError(f"{noun} {np.argmax(counts)} has {longest} points, but size is {size}.")
-    return max(longest, 1) if size is None else size
-
-
 def stack(
-    arrays: list[Any],
-    weights: list[Any] | None,
-    size: int | None,
-    noun: str,
-    *,
-    narrow: bool = False,
+    arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Checked points and weights, padded with zeros, at the precision that they came in.
-
-    With ``narrow`` they take the type to compute in at once, where that is plainly safe.
-    """
+    """Checked points and weights, padded with zeros, at the precision that they came in."""
     if weights is not None and len(weights) != len(arrays):
         raise ValueError(f"There are {len(arrays)} sets, but weights for {len(weights)}.")
     if PointSet in set(map(type, arrays)):
@@ -107,27 +92,13 @@ def stack(
         arrays = [x.points if isinstance(x, PointSet) else x for x in arrays]
     arrays = [np.asarray(array) for array in arrays]
     dimension = _common_dimension(arrays, noun)
-    counts = [len(array) if array.size else 0 for array in arrays]
-    capacity = _capacity(counts, size, noun)
-    check_memory(
-        BYTES_TO_PAD * len(arrays) * capacity * (dimension + 1),
-        f"Padding {len(arrays):,} {noun}s to {capacity:,} rows each",
-        "Pass the few largest as a batch of their own, or a slice of the sets at a time.",
-        on_host=True,
-    )
-    live = np.arange(capacity) < np.array(counts, int)[:, None]
-
+    counts = np.array([len(array) if array.size else 0 for array in arrays], int)
     filled = [a for a in arrays if a.size] or [a.reshape(0, dimension) for a in arrays]
     flat = np.concatenate(filled) if filled else np.zeros((0, dimension))
     if flat.dtype.kind not in "biuf" and not jnp.issubdtype(flat.dtype, jnp.floating):
         raise TypeError(f"Points must be real numbers, not {flat.dtype}.")
     dtype = np.dtype(np.float32 if _is_narrow(flat) else np.float64)
-    plain = narrow and weights is None and plainly_stored(flat, np.array(counts, int))
-    points = np.zeros((live.size, dimension), floating_type(dtype) if plain else dtype)
-    points[np.flatnonzero(live)] = flat
-    points = points.reshape(*live.shape, dimension)
-
-    masses = live.astype(points.dtype)
+    points, masses = padded(flat, counts, size, dtype, noun)
     for i, given in enumerate(weights or ()):
         if given is None:
             continue
@@ -137,8 +108,7 @@ def stack(
                 f"but weights of shape {np.shape(given)}."
             )
         masses[i, : counts[i]] = given
-    if not plain:
-        check_values(points, masses, noun)
+    check_values(points, masses, noun)
     return points, masses
 
 
@@ -177,5 +147,6 @@ def cast_batch(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
 
 
 def on_device(sets: PointSet) -> PointSet:
-    """The batch in JAX arrays."""
-    return jax.tree.map(lambda leaf: stored(leaf, sets.dtype), sets)
+    """A batch that was just padded, in JAX arrays that take over its memory."""
+    with jax.ensure_compile_time_eval():
+        return sets if is_traced(sets) else jax.device_put(sets)

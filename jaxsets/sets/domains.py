@@ -90,12 +90,12 @@ class Domain(NamedTuple):
         bad, x = self.violated(x), x.cleared()
         return PointSet.unchecked(poison(x.points, bad), poison(x.weights, bad))
 
-    def substitute(self, x: PointSet) -> tuple[PointSet, Bool[Array, ""]]:
-        """The set with clear padding, and whether it is outside the domain.
+    def substitute(self, x: PointSet, bad: Any = None) -> tuple[PointSet, Bool[Array, ""]]:
+        """The set with clear padding, and whether it is outside the domain, unless ``bad`` tells.
 
         A harmless set then stands in, for NaN would spread to the others in its batch.
         """
-        bad, x = self.violated(x), x.cleared()
+        bad, x = self.violated(x) if bad is None else bad, x.cleared()
         return PointSet.unchecked(jnp.where(bad, 0, x.points), jnp.where(bad, 1, x.weights)), bad
 
 

@@ -1,4 +1,4 @@
-"""A quick way past the checks, for the plain arrays that a loop over pairs hands in."""
+"""A quick way past the checks, for the plain NumPy arrays that users mostly hand in."""
 
 import functools
 import math
@@ -10,39 +10,59 @@ from jaxsets.numerics import floating_type
 from jaxsets.sets.checks import CAST_TOLERANCE
 from jaxsets.sets.domains import Domain
 from jaxsets.sets.point_set import PointSet
+from jaxsets.sets.ragged import padded
 
 FLOATS = np.dtype("float32"), np.dtype("float64")
 ROUNDING = float(np.finfo("float32").eps)
-# A norm below this leaves every coordinate finite in float32.
+# A magnitude below this leaves every coordinate finite in float32.
 LARGEST = 1e19
 
 
-def plainly_valid(value: Any, domain: Domain) -> PointSet | None:
+def plain_set(value: Any, domain: Domain) -> PointSet | None:
     """An ``[n, d]`` NumPy array as a set, if a few operations show that every check would pass."""
-    if type(value) is not np.ndarray or value.ndim != 2 or value.dtype not in FLOATS:
-        return None
-    if len(value) < 2 or not value.size or domain.channels:
+    if type(value) is not np.ndarray or not _suits(value, domain):
         return None
     if not (size := math.sqrt(np.vdot(value, value))) < LARGEST:
-        return None
-    if domain.bars and (value.shape[1] != 2 or np.count_nonzero(value[:, 1] < value[:, 0])):
         return None
     if (dtype := floating_type(value.dtype)) != value.dtype:
         entry = value.item
         spread = max(abs(entry(0, 0) - entry(-1, 0)), abs(entry(0, -1) - entry(-1, -1)))
-        if not CAST_TOLERANCE * spread > ROUNDING * size + 1 / LARGEST:
+        if not _survives_cast(spread, size):
             return None
     return PointSet.unchecked(value.astype(dtype), _ones(len(value), dtype))
 
 
-def plainly_stored(flat: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the joined points of sets of these sizes are finite, and float32 keeps them apart."""
-    if flat.dtype not in FLOATS or not (largest := np.abs(flat).max(initial=0)) < LARGEST:
+def plain_batch(arrays: Any, domain: Domain, size: int | None = None) -> PointSet | None:
+    """`plain_set` for a list of arrays, which it pads."""
+    if not isinstance(arrays, list | tuple) or set(map(type, arrays)) != {np.ndarray}:
+        return None
+    try:
+        flat = np.concatenate(arrays)
+    except (TypeError, ValueError):
+        return None
+    if not _suits(flat, domain) or not (largest := max(flat.max(), -flat.min())) < LARGEST:
+        return None
+    counts = np.fromiter(map(len, arrays), int, len(arrays))
+    if domain.occupied and np.count_nonzero(counts) < len(counts):
+        return None
+    if (dtype := floating_type(flat.dtype)) != flat.dtype:
+        ends, last = counts.cumsum()[counts > 1], flat[:, -1]
+        apart = _survives_cast(abs(last[ends - 1] - last[ends - 2]), largest)
+        if 2 * np.count_nonzero(apart) <= len(counts):
+            return None
+    return PointSet.unchecked(*padded(flat, counts, size, dtype, domain.noun))
+
+
+def _suits(points: np.ndarray, domain: Domain) -> bool:
+    if points.ndim != 2 or points.dtype not in FLOATS or not points.size or domain.channels:
         return False
-    ends = np.cumsum(counts)[counts > 1]
-    gaps = np.abs(flat[ends - 1, -1] - flat[ends - 2, -1])
-    apart = CAST_TOLERANCE * gaps > ROUNDING * largest + 1 / LARGEST
-    return 2 * int(np.count_nonzero(apart)) > len(counts)
+    return not domain.bars or (
+        points.shape[1] == 2 and not np.count_nonzero(points[:, 1] < points[:, 0])
+    )
+
+
+def _survives_cast(gap: Any, magnitude: float) -> Any:
+    return gap > (ROUNDING * magnitude + 1 / LARGEST) / CAST_TOLERANCE
 
 
 @functools.lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jaxtyping import Array
 
-from jaxsets.primitives.calls import map_in_chunks
+from jaxsets.primitives.batching import map_in_chunks
 from jaxsets.sets import PointSet
 from jaxsets.sites import repair
 from jaxsets.sites.frame import Frame

@@ -15,7 +15,7 @@ from jaxsets.matrix.interface import rounded
 from jaxsets.parameters import check_positive
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.gaussians import identity
-from jaxsets.primitives.calls import over_batches
+from jaxsets.primitives.batching import over_batches
 from jaxsets.sets import PointSet, Sets
 from jaxsets.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
 from jaxsets.sets.summaries import pooled_points

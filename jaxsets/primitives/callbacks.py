@@ -1,0 +1,139 @@
+"""Reach a solver on the host from a trace."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxsets.primitives.derivatives import sparse_jvp
+from jaxsets.primitives.host import NOWHERE, Moves, Pairs, Solver
+from jaxsets.sets import PointSet
+
+
+def solved_value(
+    make: Callable[..., Solver],
+    from_moves: Callable[..., Float[Array, ""]],
+    x: PointSet,
+    y: PointSet,
+    *parameters: ArrayLike,
+    power: int = 1,
+) -> Float[Array, ""]:
+    """A power of the `value` of the solver ``make(*parameters)``. Invalid input gives NaN.
+
+    Only derivatives need the moves, so they come from ``from_moves(x, y, *parameters)``, which
+    computes the same number.
+    """
+
+    @jax.custom_jvp
+    def value(x: PointSet, y: PointSet, *parameters: Array) -> Array:
+        return _ask(functools.partial(_values, power), (1,), make, x, y, parameters)[0]
+
+    value.defjvp(functools.partial(sparse_jvp, from_moves), symbolic_zeros=True)
+    return value(x, y, *(jnp.asarray(number, x.dtype) for number in parameters))
+
+
+def solved_moves(
+    make: Callable[..., Solver], x: PointSet, y: PointSet, *parameters: ArrayLike
+) -> Moves:
+    """The moves of the solver ``make(*parameters)``, as constants.
+
+    Spare moves have no flow and lead from `NOWHERE` to `NOWHERE`. Invalid input has only those.
+    """
+    shape = 4, x.capacity + y.capacity
+    rows, columns, flows, potentials = _ask(_moves, shape, make, x, y, parameters)
+    sides = potentials[: x.capacity], potentials[x.capacity :]
+    return Moves(rows.astype(jnp.int32), columns.astype(jnp.int32), flows, sides)
+
+
+def _ask(
+    answer: Callable, shape: tuple[int, ...], make: Any, x: PointSet, y: PointSet, parameters: Any
+) -> Array:
+    make(*parameters).check_size(x.capacity, y.capacity)
+    dtype = np.dtype(x.dtype)
+    numbers = [jnp.asarray(number, dtype).reshape(1, -1) for number in parameters]
+    tables = jax.lax.stop_gradient(
+        [*(jnp.column_stack([z.points, z.weights]) for z in (x, y)), *numbers]
+    )
+    # As 32-bit words, because the callback's thread may not be in the caller's 64-bit mode.
+    words = [jax.lax.bitcast_convert_type(t, jnp.uint32).reshape(len(t), -1) for t in tables]
+    result = jax.ShapeDtypeStruct((*shape, 2) if dtype.itemsize == 8 else shape, jnp.uint32)
+
+    def solve(*words: Array) -> np.ndarray:
+        tables = [np.ascontiguousarray(w).view(dtype) for w in words]
+        batch = np.broadcast_shapes(*(table.shape[:-2] for table in tables))
+        answers = np.empty((np.prod(batch, dtype=int), *shape), dtype)
+        with np.errstate(all="ignore"):
+            for where, solver in _solvers(make, tables[2:], batch):
+                answers[where] = answer(solver, _Tile(solver, tables[:2], batch, where))
+        return answers.view(np.uint32).reshape(*batch, *result.shape)
+
+    found = jax.pure_callback(solve, result, *words, vmap_method="expand_dims")
+    return jax.lax.bitcast_convert_type(found, dtype)
+
+
+def _solvers(make: Any, numbers: list[np.ndarray], batch: tuple[int, ...]) -> list[tuple]:
+    """Each solver that a batch needs, after the places of its pairs."""
+    distinct = [_distinct([table], batch) for table in numbers]
+    codes = np.zeros(np.prod(batch, dtype=int), int)
+    for tables, [indices] in distinct:
+        codes = codes * len(tables) + indices
+    places = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    return [
+        (where, make(*(t[i[where[0]]].astype(float).squeeze() for t, [i] in distinct)))
+        for where in places
+    ]
+
+
+def _distinct(stacks: list[np.ndarray], batch: tuple[int, ...]) -> tuple[list, list[np.ndarray]]:
+    """The different tables within these stacks, and for each stack which of them each pair has."""
+    seen: dict[bytes, tuple[int, np.ndarray]] = {}
+    indices = []
+    for stack in stacks:
+        tables = stack.reshape(-1, *stack.shape[-2:])
+        own = [seen.setdefault(table.tobytes(), (len(seen), table))[0] for table in tables]
+        indices.append(np.broadcast_to(np.reshape(own, stack.shape[:-2]), batch).ravel())
+    return [table for _, table in seen.values()], indices
+
+
+class _Tile:
+    """The pairs that ``vmap`` has gathered. One that recurs, either way round, is solved once."""
+
+    def __init__(self, solver: Solver, sides: list[np.ndarray], batch: Any, where: Any) -> None:
+        tables, indices = _distinct(sides, batch)
+        self.capacities = [side.shape[-2] for side in sides]
+        self.left, self.right = (index[where] for index in indices)
+        self.live = [table[:, -1].nonzero()[0] for table in tables]
+        kept = [table[rows].astype(float) for table, rows in zip(tables, self.live, strict=True)]
+        valid = np.array([not np.isnan(table).any() for table in kept])
+        self.valid = valid[self.left] & valid[self.right]
+        low, high = np.sort([self.left, self.right], 0)[:, self.valid]
+        #: For each valid pair, its place among those that are solved.
+        codes, self.places = np.unique(low * len(tables) + high, return_inverse=True)
+        prepared = [solver.prepare(table[:, :-1], table[:, -1]) for table in kept]
+        self.pairs = Pairs(prepared, np.array(list(map(len, kept))), *divmod(codes, len(tables)))
+
+
+def _values(power: int, solver: Solver, tile: _Tile) -> np.ndarray:
+    answers = np.full((len(tile.valid), 1), np.nan)
+    answers[tile.valid, 0] = solver.all_values(tile.pairs)[tile.places] ** power
+    return answers
+
+
+def _moves(solver: Solver, tile: _Tile) -> np.ndarray:
+    n, solved = tile.capacities[0], solver.all_moves(tile.pairs)
+    answers = np.zeros((len(tile.valid), 4, sum(tile.capacities)))
+    answers[:, :2] = NOWHERE
+    rows = [np.append(live, NOWHERE) for live in tile.live]
+    [valid] = tile.valid.nonzero()
+    for k, i, j, place in np.c_[valid, tile.left[valid], tile.right[valid], tile.places].tolist():
+        if (moves := solved[place]) is not None:
+            moves = moves if i <= j else moves.turned()
+            used = answers[k, :3, : len(moves.rows)]
+            used[0], used[1], used[2] = rows[i][moves.rows], rows[j][moves.columns], moves.flows
+            if type(moves.potentials[0]) is np.ndarray:
+                answers[k, 3, tile.live[i]], answers[k, 3, n + tile.live[j]] = moves.potentials
+    return answers
