@@ -23,7 +23,7 @@ class Assignment(CloudSolver):
     def __init__(self, lengthscale: ArrayLike) -> None:
         self.lengthscale = lengthscale
 
-    def prepare(self, points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         check_lengthscale(self.lengthscale, points.shape[1])
         return points / (2**0.5 * np.asarray(self.lengthscale, float))
 

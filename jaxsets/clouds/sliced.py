@@ -1,6 +1,7 @@
 """Wasserstein distances on the line, and their mean over slices."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +20,7 @@ from jaxsets.primitives.directions import (
     concrete_unit_vectors,
     unit_vectors,
 )
-from jaxsets.primitives.host import unpadded
+from jaxsets.primitives.host import Shortcut, unpadded
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.identity import fingerprint, settle
@@ -153,14 +154,13 @@ def _distance(x: PointSet, y: PointSet, units: Array, weights: Any, p: Any) -> F
     return safe_sqrt(value) if is_quadratic(p) else poison(value, jnp.less(p, 1))
 
 
-def sliced_in_numpy(
+def _sliced_in_numpy(
     x: PointSet, y: PointSet, directions: Any = 50, p: Any = 2, weights: Any = None
 ) -> float | None:
     """`sliced_wasserstein` on a CPU, for concrete clouds whose points weigh the same."""
     (a, left), (b, right) = unpadded(x), unpadded(y)
     units = concrete_unit_vectors(directions, x.dimension)
-    uneven = np.count_nonzero(left != left[0]) or np.count_nonzero(right != right[0])
-    if uneven or weights is not None or units is None or not on_cpu():
+    if not (left is right is weights is None) or units is None or not on_cpu():
         return None
     n, m, p = len(a), len(b), float(p)
     check_slices(len(units), n + m)
@@ -175,11 +175,16 @@ def sliced_in_numpy(
     return mean and unit * mean ** (1 / p)
 
 
-def _line_in_numpy(x: PointSet, y: PointSet, p: Any = 2) -> float | None:
-    return sliced_in_numpy(x, y, 1, p) if x.dimension == 1 else None
+def sorting_shortcut(**arguments: Any) -> Shortcut:
+    """The `Shortcut` of `sliced_wasserstein` with these arguments."""
+    return partial(_sliced_in_numpy, **arguments)
 
 
-@set_function(CLOUD, static=("p",), check=check_order, shortcut=_line_in_numpy)
+def _line_shortcut(p: Any = 2) -> Shortcut:
+    return lambda x, y: _sliced_in_numpy(x, y, 1, p) if x.dimension == 1 else None
+
+
+@set_function(CLOUD, static=("p",), check=check_order, shortcut=_line_shortcut)
 def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact Wasserstein distance between ``[n, 1]`` clouds, for any sizes and weights.
 
@@ -196,7 +201,7 @@ def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     return _distance(x, y, jnp.ones((1, 1), x.dtype), None, p)
 
 
-@set_function(CLOUD, static=("directions", "p"), check=check_slicing, shortcut=sliced_in_numpy)
+@set_function(CLOUD, static=("directions", "p"), check=check_slicing, shortcut=sorting_shortcut)
 def sliced_wasserstein(
     x: PointSet,
     y: PointSet,

@@ -94,9 +94,7 @@ def _extreme_distances(x: PointSet) -> Float[Array, "2"]:
         return jnp.where(others, signs * squared_distance(points[row], points.T), -jnp.inf)
 
     unseen = jnp.full((2, x.capacity), -jnp.inf, x.dtype)
-    best = jax.lax.fori_loop(
-        0, x.capacity, lambda i, best: jnp.maximum(best, scores(i)), unseen, unroll=8
-    )
+    best = jax.lax.fori_loop(0, x.capacity, lambda i, best: jnp.maximum(best, scores(i)), unseen)
     # A single point finds row 0 twice, which gives 0.
     first = best.argmax(1)
     second = jnp.stack([scores(first[k])[k].argmax() for k in range(2)])

@@ -60,13 +60,15 @@ class Transport(CloudSolver):
     def __init__(self, p: Any = 2) -> None:
         self.p, self.simplex = p, _network_simplex()
 
-    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Cloud:
-        if not np.count_nonzero(weights != 1):
-            return Cloud(points, weights, len(weights))
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Cloud:
+        if weights is None:
+            return Cloud(points, np.ones(len(points)), len(points))
         masses = weights / weights.max()
         return Cloud(points, masses, float(masses.sum()))
 
     def value(self, a: Cloud, b: Cloud) -> float:
+        if len(a.points) < len(b.points):
+            a, b = b, a  # The solver is a little quicker this way round.
         squares = scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
         largest = float(squares.max()) or 1.0
         return self._value(a, b, _costs(squares, largest, float(self.p)), largest)

@@ -13,6 +13,7 @@ from jaxsets.clouds.transport import Transport, transport_cost
 from jaxsets.pairwise import Distance
 from jaxsets.parameters import Parameter, Tag, positive, static
 from jaxsets.primitives.directions import evenly_spread, is_count, unit_vectors
+from jaxsets.primitives.host import Shortcut
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 
@@ -97,8 +98,8 @@ class SlicedWasserstein(Distance):
     def cost(self, n: int, m: int, d: int) -> int:
         return self._count * (n + m)
 
-    def shortcut(self, x: PointSet, y: PointSet) -> float | None:
-        return sliced.sliced_in_numpy(x, y, self.directions, self.p, self.weights)
+    def shortcut(self) -> Shortcut:
+        return sliced.sorting_shortcut(directions=self.directions, p=self.p, weights=self.weights)
 
     def basis(self, batches: Sequence[PointSet], limit: int) -> sliced.Cells | None:
         if self.p != 2:

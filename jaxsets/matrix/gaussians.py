@@ -15,6 +15,7 @@ from jaxsets.primitives.grid import Bumps, fitted_grid
 
 # Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
 DIRECT_TERM = 0.8
+PACKED_TERM = 0.4
 PRODUCT_TERM = 0.01
 SAMPLE_TERM = 0.03
 # Below this a direct sum is done before a grid is planned.
@@ -33,11 +34,12 @@ class Costs(NamedTuple):
     """The time that a matrix takes, from the number of points in each set of each batch."""
 
     sizes: Sequence[np.ndarray]
+    term: float = DIRECT_TERM
 
     @property
     def direct(self) -> float:
         points = [float(size.sum()) for size in self.sizes]
-        return DIRECT_TERM * points[0] * points[-1] * len(points) / 2
+        return self.term * points[0] * points[-1] * len(points) / 2
 
     @property
     def per_node(self) -> float:
@@ -68,7 +70,7 @@ def split(costs: Costs, bumps: Sequence[Bumps], direct: Route, to_beat: float) -
     for cut in bumps[0].width[0, -1] * np.array([4, 8, 16, 32], bumps[0].width.dtype):
         long = [(b.centres[..., -1] > cut) & (b.weights != 0) for b in bumps]
         capacity = ladder(max(mask.sum(1).max() for mask in long), fine=True)
-        rest = Costs([np.full(len(mask), capacity) for mask in long]).direct
+        rest = costs._replace(sizes=[np.full(len(mask), capacity) for mask in long]).direct
         # The strip holds two sets of features, and takes about twice the time of one.
         limit = costs.most_nodes(to_beat - rest) / 2
         short = [b.replace(weights=b.weights * ~mask) for b, mask in zip(bumps, long, strict=True)]

@@ -95,9 +95,9 @@ def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None
 def checked_batches(node: Pairwise, **given: Sets | None) -> list[PointSet]:
     """The batches that were given, in the node's domain and in one floating type."""
     check_complete(node)
-    domain, given = node.domain, {name: sets for name, sets in given.items() if sets is not None}
-    plain = {name: plain_batch(sets, domain) for name, sets in given.items()}
-    batches = {name: plain[name] or as_batch(sets, domain.noun) for name, sets in given.items()}
+    domain, present = node.domain, {name: sets for name, sets in given.items() if sets is not None}
+    plain = {name: plain_batch(sets, domain) for name, sets in present.items()}
+    batches = {name: plain[name] or as_batch(sets, domain.noun) for name, sets in present.items()}
     dtype, first = common_type(list(batches.values())), next(iter(batches.values()))
     for name, sets in batches.items():
         if plain[name] is None:

@@ -1,46 +1,34 @@
-"""The route for sums over pairs of points, on a CPU: all sets in one row, with hardly any padding.
+"""The route for concrete sums over pairs of points, on a CPU.
 
-Each set is cut into groups of a few points. One program of one shape sums the terms between two
-strips of groups, and the host adds up the groups of each set.
+One program of one shape sums the terms between the groups of two strips, and the host adds up the
+groups of each set.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jaxsets.matrix.concrete import Concrete
 from jaxsets.matrix.routes import Route
+from jaxsets.matrix.strips import (
+    BLOCKS_PER_STRIP,
+    GROUPS_PER_BLOCK,
+    GROUPS_PER_STRIP,
+    POINTS_PER_GROUP,
+    Strip,
+    strips_of,
+)
 from jaxsets.matrix.tiled import computed
 from jaxsets.numerics import dot
 from jaxsets.pairwise import Distance, Pairwise
 from jaxsets.primitives.expansions import Expansion, expansion_for
 from jaxsets.primitives.radial import FEW_DIMENSIONS, Radial
 from jaxsets.sets import PointSet
-from jaxsets.sets.ragged import places_of
 from jaxsets.threads import jit_in_this_thread
-
-POINTS_PER_GROUP = 4
-# The terms between two blocks stay in the cache, and those between two strips are worth a call.
-GROUPS_PER_BLOCK, BLOCKS_PER_STRIP = 64, 5
-GROUPS_PER_STRIP = GROUPS_PER_BLOCK * BLOCKS_PER_STRIP
-
-
-class Strip(NamedTuple):
-    """Consecutive groups, as a stack of blocks. Their weights are ``[points, groups]``."""
-
-    #: The coordinates ``[d, points, groups]``, or the factors of an `Expansion`.
-    left: Any
-    right: Any
-    weights: np.ndarray
-    #: The sets that have groups here, and the first group of each.
-    sets: slice
-    starts: Int[np.ndarray, "sets"]
-    #: The first and the last set of each block. Those of a spare block are NaN.
-    ends: Float[np.ndarray, "2 blocks"]
 
 
 class Packed(Concrete):
@@ -54,7 +42,7 @@ class Packed(Concrete):
 
     def matrix(self, node: Pairwise, batches: list[PointSet]) -> np.ndarray:
         values = np.zeros((len(batches[0]), len(batches[-1])))
-        sides = list(map(self._strips_of, batches))
+        sides = [strips_of(sets, self.expansion) for sets in batches]
         for a, b, sums in self._sums(sides, own_only=False):
             values[a.sets, b.sets] += sums
         if len(batches) == 1:
@@ -65,42 +53,13 @@ class Packed(Concrete):
         return (own[0][:, None] + own[-1]) - 2 * values
 
     def own_values(self, node: Pairwise, sets: PointSet) -> np.ndarray:
-        return self._own_sums(self._strips_of(sets))
+        return self._own_sums(strips_of(sets, self.expansion))
 
     def _own_sums(self, strips: list[Strip]) -> np.ndarray:
         values = np.zeros(strips[-1].sets.stop)
         for a, b, sums in self._sums([strips], own_only=True):
             values[b.sets.start : a.sets.stop] += 2 * sums.diagonal(a.sets.start - b.sets.start)
         return values
-
-    def _strips_of(self, sets: PointSet) -> list[Strip]:
-        live = sets.weights != 0
-        counts = live.sum(1)
-        groups = np.maximum(-(-counts // POINTS_PER_GROUP), 1)
-        firsts, count = groups.cumsum() - groups, -(-groups.sum() // GROUPS_PER_STRIP)
-        places = places_of(counts, POINTS_PER_GROUP * firsts)
-        # Spare places repeat a point with no weight, which keeps their terms finite.
-        sources = np.full(count * GROUPS_PER_STRIP * POINTS_PER_GROUP, live.argmax())
-        weights = np.zeros(len(sources), sets.dtype)
-        sources[places] = np.flatnonzero(live)
-        weights[places] = sets.weights.take(sources[places])
-        shape = count, BLOCKS_PER_STRIP, GROUPS_PER_BLOCK, -1
-        sources, weights = (array.reshape(shape).mT.copy() for array in (sources, weights))
-        owners = np.full(count * GROUPS_PER_STRIP, np.nan)
-        owners[: groups.sum()] = np.arange(len(counts)).repeat(groups)
-
-        strips, flat = [], sets.points.reshape(-1, sets.dimension)
-        for k, owned in enumerate(owners.reshape(shape[:3])):
-            ends = np.stack([owned[:, 0], np.fmax.reduce(owned, 1)])
-            here = slice(int(ends[0, 0]), int(np.nanmax(ends)) + 1)
-            points = flat.take(sources[k], 0)
-            if self.expansion is None:
-                left = right = np.moveaxis(points, -1, 1).copy()
-            else:
-                left, right = self.expansion.factors(points.reshape(len(points), -1, len(flat.T)))
-            starts = (firsts[here] - k * GROUPS_PER_STRIP).clip(0)
-            strips.append(Strip(left, right, weights[k], here, starts, ends))
-        return strips
 
     def _sums(self, sides: list[list[Strip]], *, own_only: bool) -> Iterator[tuple]:
         """Pairs of strips with what they add to each pair of their sets; of one side, half."""
@@ -135,7 +94,7 @@ def packed(node: Pairwise, batches: Sequence[PointSet], progress: bool | None) -
     if batches[0].dimension <= FEW_DIMENSIONS:
         return Packed(progress, term)
     expansion = expansion_for(term, batches) if isinstance(term, Radial) else None
-    return expansion and Packed(progress, term, expansion)
+    return None if expansion is None else Packed(progress, term, expansion)
 
 
 def _are_tight(sets: PointSet, term: Radial) -> bool:
@@ -166,11 +125,8 @@ def _group_sums(term: Any, rows: Any, columns: Any, shares: Array) -> Float[Arra
         return shares[i, j] * jax.lax.cond(shares[i, j] > 0, _block_sums, nothing, term, *sides)
 
     blocks = jax.lax.map(block, jnp.arange(shares.size))
-    return (
-        blocks.reshape(*shares.shape, *blocks.shape[1:])
-        .swapaxes(1, 2)
-        .reshape(GROUPS_PER_STRIP, -1)
-    )
+    blocks = blocks.reshape(*shares.shape, GROUPS_PER_BLOCK, GROUPS_PER_BLOCK)
+    return blocks.swapaxes(1, 2).reshape(GROUPS_PER_STRIP, GROUPS_PER_STRIP)
 
 
 def _block_sums(term: Any, rows: Any, columns: Any) -> Array:

@@ -99,9 +99,11 @@ class _Planner(NamedTuple):
     def _on_host(self, node: Pairwise) -> Route | None:
         if (solver := node.solver()) is not None and solver.available:
             return Solved(self.progress)
-        if self.purpose != "these" or not on_cpu() or is_transformed():
-            return None
-        return packed(node, self.batches, self.progress)
+        return packed(node, self.batches, self.progress) if self._may_pack else None
+
+    @property
+    def _may_pack(self) -> bool:
+        return self.purpose == "these" and on_cpu() and not is_transformed()
 
     def _basis(self, node: Pairwise) -> Route | None:
         # A basis is cut at the present weights, so it would lose their gradient.
@@ -115,7 +117,8 @@ class _Planner(NamedTuple):
         return None if basis is None else Projected(basis)
 
     def _grid(self, node: Pairwise, previous: Any) -> Route | None:
-        costs = gaussians.Costs(self.sizes)
+        term = gaussians.PACKED_TERM if self._may_pack else gaussians.DIRECT_TERM
+        costs = gaussians.Costs(self.sizes, term)
         if costs.direct < gaussians.NEGLIGIBLE or type(node).bumps is Pairwise.bumps:
             return None
         if self.purpose == "few" or self.batches[0].dimension > MAX_DIMENSION:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ from jaxsets.matrix.routes import Batch, Route
 from jaxsets.numerics import floating_type, is_traced, is_transformed, namespace
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
-from jaxsets.primitives.batching import tile_elements
+from jaxsets.primitives.batching import map_in_chunks, tile_elements
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
 from jaxsets.threads import threaded_map
@@ -124,7 +124,7 @@ class Tiled(Route):
 
 
 def computed(
-    fn: Callable[[Any], R], tiles: Sequence[Any], progress: bool | None, threaded: bool
+    fn: Callable[[Any], R], tiles: Any, progress: bool | None, threaded: bool
 ) -> Iterator[R]:
     """``map`` with a progress bar. The first tile goes alone, so that only one thread compiles."""
     wide = floating_type() == np.float64
@@ -157,7 +157,7 @@ def _tile_side(node: Pairwise, group: PointSet) -> int:
 @within_memory("{0!r}")
 @jax.jit
 def _embed_strip(node: Pairwise, sets: PointSet) -> Any:
-    return jax.vmap(node.embed)(sets)
+    return map_in_chunks(node.embed, sets, footprint=0)
 
 
 @within_memory("{0!r}")

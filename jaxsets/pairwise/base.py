@@ -1,6 +1,7 @@
 """A function of two sets, split into the work for each set and the work for each pair."""
 
 from collections.abc import Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,7 @@ from jaxsets.primitives.batching import over_batches
 from jaxsets.primitives.caching import remembered
 from jaxsets.primitives.calls import Call
 from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.host import Solver
+from jaxsets.primitives.host import Shortcut, Solver
 from jaxsets.primitives.padding import are_twins
 from jaxsets.primitives.programs import Program
 from jaxsets.primitives.sums import Term
@@ -69,9 +70,9 @@ class Pairwise(Tunable):
         """A solver on the host that gives the finished value. Concrete sets go straight to it."""
         return None
 
-    def shortcut(self, x: PointSet, y: PointSet) -> float | None:
-        """The finished value for one concrete pair, where NumPy has a quick way to it."""
-        return None if (solver := self.solver()) is None else solver.of_pair(x, y)
+    def shortcut(self) -> Shortcut | None:
+        """A quick way through NumPy for one concrete pair."""
+        return None if (solver := self.solver()) is None else solver.of_pair
 
     @property
     def on_host(self) -> bool:
@@ -145,15 +146,16 @@ class Pairwise(Tunable):
 def bound(node: Pairwise, last_step: str) -> Call:
     """The node as a function of two sets, with the named method applied to its `measure`."""
     check_complete(node)
+    program = Program(type(node).__name__, _Pairs(last_step), node)
+    shortcut = None if program.traced else node.shortcut()
+    if shortcut is not None and last_step == "square":
+        shortcut = partial(_squared, shortcut)
+    return Call(program, node.domain, "xy", shortcut, node.allows_padding)
 
-    def shortcut(x: PointSet, y: PointSet) -> float | None:
-        value = node.shortcut(x, y)
-        return value * value if value and last_step == "square" else value
 
-    kind = type(node)
-    direct = kind.shortcut is not Pairwise.shortcut or kind.solver is not Pairwise.solver
-    program = Program(kind.__name__, _Pairs(last_step), node)
-    return Call(program, node.domain, "xy", shortcut if direct else None, node.allows_padding)
+def _squared(shortcut: Shortcut, x: PointSet, y: PointSet) -> float | None:
+    value = shortcut(x, y)
+    return value and value * value
 
 
 class _Pairs(NamedTuple):

@@ -16,8 +16,6 @@ from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
 # Up to here, carrying the top levels along the bars beats sorting all the tents.
 FEW_LEVELS = 16
 BARS_PER_STEP = 4
-# A long loop of small steps is slow, so more bars than this go through it in parts, side by side.
-MANY_BARS, PARTS = 1024, 16
 
 
 def tent(bar: Array, t: Array) -> Array:
@@ -34,21 +32,9 @@ def top_tents_cost(n: int, times: int, levels: int) -> int:
 def top_tents(f: PointSet, t: Float[Array, "t"], levels: int) -> Float[Array, "levels t"]:
     """`landscape` for a diagram that is checked already."""
     if levels > FEW_LEVELS:
-        return _largest(tent(f.points.T[:, :, None], t), levels)
-    if f.capacity > MANY_BARS:
-        parts = f.resized(-(-f.capacity // PARTS) * PARTS)
-        parts = jax.tree.map(lambda a: a.reshape(PARTS, -1, *a.shape[1:]), parts)
-        tops = jax.vmap(_carried_tents, (0, None, None))(parts, t, levels)
-        return _largest(jax.lax.collapse(tops, 0, 2), levels)
-    return _carried_tents(f, t, levels)
+        ranked = sort_columns(tent(f.points.T[:, :, None], t))[::-1][:levels]
+        return jnp.pad(ranked, ((0, levels - len(ranked)), (0, 0)))
 
-
-def _largest(values: Float[Array, "n t"], levels: int) -> Float[Array, "levels t"]:
-    ranked = sort_columns(values)[::-1][:levels]
-    return jnp.pad(ranked, ((0, levels - len(ranked)), (0, 0)))
-
-
-def _carried_tents(f: PointSet, t: Float[Array, "t"], levels: int) -> Float[Array, "levels t"]:
     def insert(top: list[Array], bars: Array) -> tuple[list[Array], None]:
         for bar in bars:
             value, top = tent(bar, t), list(top)

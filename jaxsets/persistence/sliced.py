@@ -114,16 +114,17 @@ class Sorter(Solver):
     threaded_from = 0, 0
 
     def __init__(self, directions: Any = 50) -> None:
-        self.lines, self.dtype = concrete_unit_vectors(directions, 2), floating_type()
+        self.lines = concrete_unit_vectors(directions, 2)
 
     @property
     def available(self) -> bool:
         return self.lines is not None and on_cpu()
 
-    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Projected:
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Projected:
         assert self.lines is not None
         check_slices(len(self.lines), len(points))
-        return Projected(points, self._project(points).astype(self.dtype), np.vdot(points, points))
+        projections = self._project(points).astype(floating_type())
+        return Projected(points, projections, np.vdot(points, points))
 
     def value(self, a: Projected, b: Projected) -> float:
         return self._resolved(a, b, _sorted_gap(a.projections, b.projections))
@@ -134,7 +135,7 @@ class Sorter(Solver):
         if len(others) * lines * size > MOST_AT_ONCE:
             return super().values(a, others)
         # The zeros that fill up both sides of a pair cancel.
-        ranked = np.zeros((2, len(others), lines, size), self.dtype)
+        ranked = np.zeros((2, len(others), lines, size), a.projections.dtype)
         ranked[..., :n] = a.projections[:, None]
         for k, b in enumerate(others):
             ranked[::-1, k, :, n : n + len(b.points)] = b.projections
@@ -143,12 +144,13 @@ class Sorter(Solver):
 
     def _resolved(self, a: Projected, b: Projected, value: float) -> float:
         """The value, computed again with more digits if rounding may show in it."""
-        least = RESOLVED[self.dtype.itemsize] * math.sqrt(a.extent + b.extent)
+        dtype = a.projections.dtype
+        least = RESOLVED[dtype.itemsize] * math.sqrt(a.extent + b.extent)
         for wider in np.float64, np.longdouble:
             if least < value < math.inf:
                 break
             value = _sorted_gap(*(self._project(x.points.astype(wider)) for x in (a, b)))
-            least *= np.finfo(wider).eps / np.finfo(self.dtype).eps
+            least *= np.finfo(wider).eps / np.finfo(dtype).eps
         return value
 
     def _project(self, points: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ class Matcher(Solver):
             self.threaded_from = math.inf, math.inf
         self.bytes_per_pair = 32 if complete and p == math.inf else 12
 
-    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Ranked:
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Ranked:
         halves = points * 0.5
         depths = (halves[:, 0] - halves[:, 1]) * 2 ** (1 / self.ground)
         order = depths.argsort()

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from jaxsets.numerics import floating_type, on_cpu
 from jaxsets.primitives.derivatives import sparse_jvp
@@ -59,7 +60,7 @@ def map_in_chunks(fn: Callable[[Any], R], rows: Any, footprint: int) -> R:
     return jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[:count], result)
 
 
-def in_tiles(fn: Callable[..., R], footprint: int) -> Callable[..., R]:
+def in_tiles(fn: Callable[..., Array], footprint: int) -> Callable[..., Array]:
     """``fn``, which holds ``footprint`` numbers, so that any ``vmap`` of it goes by chunks.
 
     Derivatives are those of ``fn`` as it is, since JAX cannot transpose a custom batching rule.
@@ -69,20 +70,21 @@ def in_tiles(fn: Callable[..., R], footprint: int) -> Callable[..., R]:
     return tiled
 
 
-def _chunked_under_vmap(fn: Callable[..., R], footprint: int) -> Callable[..., R]:
+def _chunked_under_vmap(fn: Callable[..., Array], footprint: int) -> Callable[..., Array]:
     chunked = jax.custom_batching.custom_vmap(fn)
 
     @chunked.def_vmap
-    def rule(size: int, batched: Any, *arguments: Any) -> tuple[R, Any]:
-        def whole(*arguments: Any) -> R:
-            def one(rows: Any) -> R:
-                return fn(*jax.tree.map(lambda b, a, row: row if b else a, mapped, arguments, rows))
+    def rule(size: int, batched: Any, *arguments: Any) -> tuple[Array, bool]:
+        def whole(*arguments: Any) -> Array:
+            structure: Any
+            leaves, structure = jax.tree.flatten(arguments)
+            mapped = {i: leaves[i] for i, flag in enumerate(jax.tree.leaves(batched)) if flag}
 
-            rows = jax.tree.map(lambda b, a: a if b else np.zeros(size), mapped, arguments)
-            return map_in_chunks(one, rows, footprint)
+            def one(row: dict[int, Array]) -> Array:
+                return fn(*structure.unflatten(row.get(i, leaf) for i, leaf in enumerate(leaves)))
 
-        mapped = tuple(batched)
-        result = _chunked_under_vmap(whole, size * footprint)(*arguments)
-        return result, jax.tree.map(lambda _: True, result)
+            return map_in_chunks(one, mapped, footprint)
+
+        return _chunked_under_vmap(whole, size * footprint)(*arguments), True
 
     return chunked

@@ -31,7 +31,7 @@ def remembered(fn: Callable[..., R]) -> Callable[..., R]:
     return lookup
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     """None for a value that may change, or that takes long to compare."""
     kind = type(value)
     if kind in PLAIN or (callable(value) and isinstance(value, Hashable)):

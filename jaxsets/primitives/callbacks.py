@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.primitives.derivatives import sparse_jvp
-from jaxsets.primitives.host import NOWHERE, Moves, Pairs, Solver
+from jaxsets.primitives.host import NOWHERE, Moves, Pairs, Solver, unpadded
 from jaxsets.sets import PointSet
 
 
@@ -107,14 +107,14 @@ class _Tile:
         self.capacities = [side.shape[-2] for side in sides]
         self.left, self.right = (index[where] for index in indices)
         self.live = [table[:, -1].nonzero()[0] for table in tables]
-        kept = [table[rows].astype(float) for table, rows in zip(tables, self.live, strict=True)]
-        valid = np.array([not np.isnan(table).any() for table in kept])
+        valid = np.array([not np.isnan(table).any() for table in tables])
         self.valid = valid[self.left] & valid[self.right]
         low, high = np.sort([self.left, self.right], 0)[:, self.valid]
         #: For each valid pair, its place among those that are solved.
         codes, self.places = np.unique(low * len(tables) + high, return_inverse=True)
-        prepared = [solver.prepare(table[:, :-1], table[:, -1]) for table in kept]
-        self.pairs = Pairs(prepared, np.array(list(map(len, kept))), *divmod(codes, len(tables)))
+        sets = (PointSet.unchecked(table[:, :-1], table[:, -1]) for table in tables)
+        prepared, counts = [solver.prepare(*unpadded(x)) for x in sets], list(map(len, self.live))
+        self.pairs = Pairs(prepared, np.array(counts), *divmod(codes, len(tables)))
 
 
 def _values(power: int, solver: Solver, tile: _Tile) -> np.ndarray:

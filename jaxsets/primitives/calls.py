@@ -1,5 +1,6 @@
 """Turn a formula on clean sets into a public function."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from jaxsets.numerics import cropped, is_traced, poison
 from jaxsets.parameters import Module, as_leaf, check_complete, check_positive, is_static
 from jaxsets.primitives.batching import over_batches
 from jaxsets.primitives.caching import remembered
-from jaxsets.primitives.host import by_shortcut
+from jaxsets.primitives.host import Shortcut, by_shortcut
 from jaxsets.primitives.padding import FOOTPRINT, by_size, capacities, on_ladder, rounded_count
 from jaxsets.primitives.programs import Program, table
 from jaxsets.sets import PointSet, as_sets
@@ -23,15 +24,15 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Call(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Call:
     """A function of sets alone, whose other arguments are checked already."""
 
     program: Program
     domain: Domain
     #: The arguments that hold the sets.
     names: Sequence[str]
-    #: The value for one concrete pair without XLA, or None where it declines.
-    shortcut: Callable[..., float | None] | None = None
+    shortcut: Shortcut | None = None
     allows_padding: bool = True
 
     def __call__(self, *values: Any) -> Any:
@@ -61,8 +62,7 @@ class Call(NamedTuple):
         return jax.tree.map(lambda leaf: cropped(leaf, (*shape, *leaf.shape[1:])), result)
 
     def _on_single_sets(self, given: list[PointSet]) -> Any:
-        direct = self.shortcut is not None and not self.program.traced
-        if direct and (value := by_shortcut(self.shortcut, *given)) is not None:
+        if self.shortcut and (value := by_shortcut(self.shortcut, *given)) is not None:
             return value
         if not self.allows_padding:
             return self.program.on_sets(given)
@@ -92,14 +92,14 @@ def set_function(
     positive: tuple[str, ...] = (),
     static: tuple[str, ...] = (),
     check: Callable[..., None] | None = None,
-    shortcut: Callable[..., float | None] | None = None,
+    shortcut: Callable[..., Shortcut] | None = None,
 ) -> Callable[[Callable[P, R]], Callable[..., R]]:
     """Give a formula its checks, its compilation and its batching.
 
     The first ``sets`` arguments reach it admitted to the domain, one at a time and in one
     floating type. Numbers reach it as arrays of that type, unless ``static`` names them.
     ``check`` gets the other arguments that the caller gave, by name, before anything is traced.
-    ``shortcut`` gets all the arguments first, as in `Call`.
+    ``shortcut`` gets them too, if they are concrete, and gives a `Shortcut`.
     """
 
     def decorate(formula: Callable[P, R]) -> Callable[..., R]:
@@ -113,8 +113,9 @@ def set_function(
                 check(**arguments)
             numbers, options = _sorted_arguments(arguments, positive, static)
             step = _Formula(formula, domain, positive, tuple(options.items()))
-            direct = shortcut and functools.partial(shortcut, **numbers, **options)
-            return Call(Program(formula.__name__, step, numbers), domain, names, direct)
+            program = Program(formula.__name__, step, numbers)
+            direct = shortcut(**numbers, **options) if shortcut and not program.traced else None
+            return Call(program, domain, names, direct)
 
         @functools.wraps(formula)
         def call(*args: Any, **kwargs: Any) -> R:

@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -25,6 +25,10 @@ PAIRS_PER_CHUNK = 2**17
 PAIRS_PER_RUN = 2**15
 # A pair of smaller sets takes as long as one of this size.
 LEAST_SIZE = 256
+
+#: The finished value for one concrete pair, or None where it declines. For sorting and matching
+#: NumPy is quicker than XLA, and it compiles nothing.
+Shortcut: TypeAlias = Callable[[PointSet, PointSet], float | None]
 
 
 class Moves(NamedTuple):
@@ -51,8 +55,8 @@ class Solver:
     #: The memory that it takes for each pair of points.
     bytes_per_pair = 0
 
-    def prepare(self, points: np.ndarray, weights: np.ndarray) -> Any:
-        """The work for one set."""
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Any:
+        """The work for one set that is `unpadded`."""
         raise NotImplementedError
 
     def value(self, a: Any, b: Any) -> float:
@@ -144,27 +148,26 @@ class Pairs(NamedTuple):
         return np.maximum(self.counts[self.rows] * self.counts[self.columns], LEAST_SIZE)
 
 
-def unpadded(x: PointSet) -> tuple[np.ndarray, np.ndarray]:
-    """The points and weights of one concrete set in float64, without the padding."""
-    points, weights = np.asarray(x.points, float), np.asarray(x.weights, float)
-    if np.count_nonzero(weights) == len(weights):
-        return points, weights
-    return points[weights != 0], weights[weights != 0]
+def unpadded(x: PointSet) -> tuple[np.ndarray, np.ndarray | None]:
+    """One concrete set in float64 and without padding. Weights that are all equal come as None."""
+    points, weights = np.asarray(x.points, float), np.asarray(x.weights)
+    if weights.strides == (0,) and weights.size and weights[0]:  # One number, broadcast.
+        return points, None
+    live = weights != 0
+    points, weights = points[live], weights[live].astype(float)
+    return points, weights if np.count_nonzero(weights != weights[:1]) else None
 
 
-def by_solver(make: Callable[..., Solver]) -> Callable[..., float | None]:
-    """A function of two concrete sets, and of the arguments of ``make``."""
-    return lambda x, y, **arguments: make(**arguments).of_pair(x, y)
+def by_solver(make: Callable[..., Solver]) -> Callable[..., Shortcut]:
+    """From the arguments of ``make`` to its solver's `Shortcut`."""
+    return lambda **arguments: make(**arguments).of_pair
 
 
-def by_shortcut(fn: Any, x: PointSet, y: PointSet) -> Array | None:
-    """What ``fn`` gives for one concrete pair, as an array; None if it declines.
-
-    For sorting and matching NumPy is quicker than a call to XLA, and it compiles nothing.
-    """
-    with np.errstate(all="ignore"):
-        value = fn(x, y)
-        return None if value is None else _as_array(floating_type(x.dtype, y.dtype).type(value))
+@np.errstate(all="ignore")
+def by_shortcut(fn: Shortcut, x: PointSet, y: PointSet) -> Array | None:
+    """What ``fn`` gives, as an array."""
+    value = fn(x, y)
+    return None if value is None else _as_array(floating_type(x.dtype, y.dtype).type(value))
 
 
 # Four times as quick as jax.device_put.

@@ -1,7 +1,8 @@
 """Round the shapes of concrete sets, so that new data rarely compiles and padding stays small."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
@@ -28,10 +29,15 @@ def on_ladder(x: PointSet) -> PointSet:
     return x.resized(max(x.capacity, 1) if is_traced(x) else ladder(x.capacity))
 
 
-def capacities(given: list[PointSet]) -> list[int]:
+def capacities(given: list[PointSet]) -> Sequence[int]:
     """The standard size of each concrete set or batch."""
-    sizes = [ladder(x.capacity) for x in given]
-    if (size := max(sizes)) > SHARED_CAPACITY or any(x.points.ndim > 2 for x in given):
+    return _capacities(*[x.points.shape for x in given])
+
+
+@functools.lru_cache(maxsize=4096)
+def _capacities(*shapes: tuple[int, ...]) -> Sequence[int]:
+    sizes = [ladder(shape[-2]) for shape in shapes]
+    if (size := max(sizes)) > SHARED_CAPACITY or max(map(len, shapes)) > 2:
         return sizes
     return [size if size > SMALL_CAPACITY else 1 << (size - 1).bit_length()] * len(sizes)
 
@@ -46,7 +52,7 @@ def rounded_count(count: int, cost: float) -> int:
     coarse = next((size for size in COARSE_COUNTS if size >= count), math.inf)
     if coarse * cost <= NEGLIGIBLE_COST:
         return int(coarse)
-    return ladder(count) if count > 4 or cost <= NEGLIGIBLE_COST else count
+    return ladder(count) if count > 4 or ladder(count) * cost <= NEGLIGIBLE_COST else count
 
 
 def by_size(fn: Callable[[Any], R], arrays: Any) -> R | None:

@@ -1,8 +1,8 @@
 """Compiled functions of sets, with the least work around each call on concrete ones."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -14,8 +14,11 @@ from jaxsets.primitives.batching import common_type
 from jaxsets.sets import PointSet
 from jaxsets.threads import jit_in_this_thread
 
-#: A hashable ``step(numbers, given, checked)``. With ``checked``, the sets lie in their domain.
-Step: TypeAlias = Callable[[Any, list[PointSet], bool], Any]
+
+class Step(Hashable, Protocol):
+    """A hashable function of numbers and sets. With ``checked``, those lie in their domain."""
+
+    def __call__(self, numbers: Any, given: list[PointSet], checked: bool, /) -> Any: ...
 
 
 class Program:
@@ -42,16 +45,13 @@ class Program:
 def table(x: PointSet, capacity: int, count: int | None = None) -> Float[np.ndarray, "... d+1 n"]:
     """A row for each coordinate and one for the weights, since each array costs a call time.
 
-    With ``count``, copies of a batch's first set make it that long.
+    With ``count``, copies of a batch's first sets make it that long.
     """
-    points, weights = np.asarray(x.points), np.asarray(x.weights)
+    points = np.asarray(x.points)
     *batch, n, d = points.shape
-    rows = np.zeros((*(batch if count is None else [count]), d + 1, capacity), points.dtype)
-    own = rows if count is None else rows[: len(points)]
-    own[..., :d, :n], own[..., d, :n] = points.swapaxes(-1, -2), weights
-    if count is not None:
-        rows[len(points) :] = rows[0]
-    return rows
+    rows = np.zeros((*batch, d + 1, capacity), points.dtype)
+    rows[..., :d, :n], rows[..., d, :n] = points.mT, x.weights
+    return rows if count is None else rows.take(np.arange(count), 0, mode="wrap")
 
 
 def _follow(step: Step, numbers: Any, given: list[PointSet], checked: bool) -> Any:

@@ -76,20 +76,20 @@ class PointSet:
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        return self.points.shape[:-2]
+        return self._points.shape[:-2]
 
     @property
     def capacity(self) -> int:
         """The number of rows, padding included."""
-        return self.points.shape[-2]
+        return self._points.shape[-2]
 
     @property
     def dimension(self) -> int:
-        return self.points.shape[-1]
+        return self._points.shape[-1]
 
     @property
     def dtype(self) -> np.dtype:
-        return self.points.dtype
+        return self._points.dtype
 
     def with_points(self, points: ArrayLike) -> Self:
         """The same weights on other points."""

@@ -7,6 +7,7 @@ from scipy.stats import multivariate_normal
 
 import jaxsets as js
 from jaxsets.clouds import bures_wasserstein, gaussian_wasserstein, probability_product
+from jaxsets.clouds.rotations import spatial_misfit
 
 SQUARE = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
 
@@ -22,7 +23,7 @@ def root(covariance):
     return vectors * np.sqrt(values) @ vectors.T
 
 
-@pytest.mark.parametrize("d", [2, 5])
+@pytest.mark.parametrize("d", [2, 3, 5])
 @pytest.mark.usefixtures("unoptimized")
 def test_weighted_clouds_agree_with_pot_and_the_definitions(d, rng, x64):
     ot = pytest.importorskip("ot")
@@ -53,6 +54,22 @@ def test_bures_does_not_cancel_between_similar_clouds(d, rng):
     x -= x.mean(0)
     expected = 1e-3 * np.sqrt((x**2).sum(1).mean())
     assert bures_wasserstein(x, 1.001 * x) == pytest.approx(expected, rel=2e-3)
+
+
+def test_the_rotation_in_space_is_the_best_for_thin_and_flat_clouds(dtype, rng):
+    def roots():
+        axes = np.linalg.qr(rng.normal(size=(3000, 3, 3)))[0]
+        widths = 10 ** rng.uniform(-5, 0, (3000, 1, 3)) * (rng.random((3000, 1, 3)) < 0.8)
+        return axes * widths @ axes.mT
+
+    left = roots()
+    right = np.where(rng.random((3000, 1, 1)) < 0.5, roots(), left + 1e-3 * roots())
+    left, right = (np.asarray(side.astype(dtype), float) for side in (left, right))
+    u, _, vt = np.linalg.svd(right @ left)
+    expected = np.linalg.norm(left - right @ u @ vt, axis=(1, 2))
+    found = jax.jit(jax.vmap(spatial_misfit))(left.astype(dtype), right.astype(dtype)) ** 0.5
+    size = np.linalg.norm([left, right], axis=(2, 3)).sum(0)
+    assert (np.abs(found - expected) <= {4: 2e-6, 8: 1e-11}[found.itemsize] * size).all()
 
 
 @pytest.mark.parametrize(("distance", "d"), [(gaussian_wasserstein, 2), (bures_wasserstein, 3)])

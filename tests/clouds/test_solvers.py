@@ -46,6 +46,26 @@ def test_a_matrix_on_several_threads_agrees_with_pot(sizes, ot, rng):
     np.testing.assert_allclose(across, expected[:3], 1e-5)
 
 
+def test_a_traced_matrix_with_repeats_an_outlier_and_a_bad_set(ot, rng):
+    clouds = [np.float32(rng.random((n, 2))) for n in rng.integers(1, 30, 24)]
+    clouds[3], clouds[5] = clouds[0], clouds[5] + 1e4
+    expected = np.sqrt([[ot.emd2([], [], cdist(x, y) ** 2) for y in clouds] for x in clouds])
+    distance, sets = js.distances.Wasserstein(), js.pad(clouds)
+    np.testing.assert_allclose(js.distance_matrix(distance, clouds), expected, 1e-5)
+    spoilt = sets.with_points(sets.points.at[7, 0].set(np.nan))
+    expected[7] = expected[:, 7] = np.nan
+    np.testing.assert_allclose(jax.jit(js.distance_matrix)(distance, spoilt), expected, 1e-5)
+    nested = jax.vmap(jax.vmap(wasserstein, (None, 0)), (0, None))
+    np.testing.assert_allclose(nested(spoilt, spoilt[:9]), expected[:, :9], 1e-5)
+
+
+def test_vmap_over_lengthscales_solves_each_for_itself(rng):
+    sets, y, widths = js.pad(rng.random((4, 6, 2))), rng.random((5, 2)), np.array([0.05, 1, 0.05])
+    expected = [[optimal_assignment(x, y, width) for x in sets.unpad()] for width in widths]
+    values = jax.vmap(lambda width: optimal_assignment(sets, y, width))(widths)
+    np.testing.assert_allclose(values, expected, 1e-5)
+
+
 @given(small_clouds, small_clouds)
 def test_transport_bounds_its_relatives(ot, x, y):
     exact = wasserstein(x, y) + 1e-5

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -78,3 +79,14 @@ def test_a_matrix_of_matchings_takes_essential_bars(rng):
     finite = [[references.wasserstein(f, g) for g in bars] for f in bars]
     np.testing.assert_allclose(values[:9, :9], finite + abs(births[:, None] - births), rtol=1e-5)
     assert values[9].tolist() == [inf] * 9 + [0]
+
+
+def test_the_sliced_matrix_by_sorting_agrees_with_the_one_by_merging(rng):
+    bars = [random_bars(rng, n) for n in [*rng.integers(0, 40, 40), 400]]
+    bars[1], bars[2] = bars[0][::-1], bars[3] + 1e-4 * rng.random((len(bars[3]), 1))
+    distance = DiagramSlicedWasserstein(7)
+    by_sorting = js.distance_matrix(distance, bars)
+    by_merging = jax.jit(js.distance_matrix)(distance, js.pad(bars[:-1]))
+    np.testing.assert_allclose(by_sorting[:-1, :-1], by_merging, rtol=2e-5)
+    np.testing.assert_allclose(by_sorting[-1], [distance(bars[-1], f) for f in bars], rtol=2e-5)
+    assert by_sorting[0, 1] == 0

@@ -10,10 +10,12 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import jaxsets as js
+from jaxsets.primitives.batching import in_tiles, tile_elements
+from jaxsets.threads import jit_in_this_thread
 from tests.persistence.references import lifetimes, random_bars
 
 # The steps around a matrix's tiles compile in a few hundredths of a second.
-SMALL_STEPS = {"jit(_admit)", "jit(_bumps)", "jit(_embed_strip)", "jit(_finish)"}
+SMALL_STEPS = {"jit(_admit)", "jit(_atoms)", "jit(_bumps)", "jit(_embed_strip)", "jit(_finish)"}
 
 
 @contextlib.contextmanager
@@ -96,3 +98,72 @@ def test_many_dimensions_keep_their_digits_far_from_the_origin(lengthscale, rng)
     assert value == pytest.approx(terms.mean(), rel=1e-5)
     expected = (terms[..., None] * (y - x[:, None])).sum(1) / terms.size / lengthscale**2
     np.testing.assert_allclose(slope, expected, atol=1e-3 * np.abs(expected).max())
+
+
+def test_a_loop_sees_its_arguments_change(rng):
+    bars, t = random_bars(rng, 9), np.linspace(0, 1, 5)
+    for _ in range(2):
+        expected = np.minimum(t - bars[:, :1], bars[:, 1:] - t).clip(0).max(0)
+        np.testing.assert_allclose(js.persistence.landscape(bars, t, 1)[0], expected, atol=1e-6)
+        t += 0.1
+    with pytest.raises(ValueError, match="levels must be a plain whole number"):
+        js.persistence.landscape(bars, t - 0.1, 1.0)
+    t[2] = np.nan
+    with pytest.raises(ValueError, match="t must hold no NaN"):
+        js.persistence.landscape(bars, t, 1)
+
+
+def test_sets_may_come_by_name(rng):
+    x, y = rng.random((2, 5, 2))
+    assert js.clouds.mmd(lengthscale=1, y=y, x=x) == js.clouds.mmd(x, y, 1)
+    with pytest.raises(TypeError, match="lengthscale"):
+        js.clouds.mmd(x, y)
+    with pytest.raises(TypeError, match="multiple values"):
+        js.clouds.mmd(x, y, 1, x=x)
+
+
+def test_a_loop_follows_the_floating_mode(rng):
+    f, g = random_bars(rng, 9), random_bars(rng, 7)
+    for fn in js.persistence.sliced_wasserstein, js.kernels.ScaleSpace(0.1):
+        assert fn(f, g).dtype == np.float32
+        with jax.enable_x64():
+            wide = fn(f, g)
+            np.testing.assert_allclose(wide, jax.jit(lambda f, g, fn=fn: fn(f, g))(f, g), 1e-12)
+        assert wide.dtype == np.float64
+
+
+@pytest.mark.parametrize("matrix", [False, True])
+def test_concrete_sets_put_no_callback_or_tracer_where_it_would_stay(matrix, rng):
+    x, y = rng.random((2, 5, 2))
+
+    def value(lengthscale):
+        kernel = js.kernels.MeanMap(lengthscale)
+        return js.gram(kernel, [x, y])[0, 1] if matrix else kernel(x, y)
+
+    expected = value(0.5)
+    with jax.checking_leaks():
+        both = jax.jit(lambda lengthscale: (value(lengthscale), value(0.5)))
+        assert "callback" not in both.lower(0.5).as_text()
+        np.testing.assert_allclose(both(0.5), [expected] * 2, rtol=1e-5)
+
+
+def test_a_small_program_runs_in_the_calling_thread():
+    # Were it handed to XLA's thread, some of these would still be running on return.
+    power = jit_in_this_thread(lambda a: jax.numpy.linalg.matrix_power(a, 2**12))
+    assert all(power(np.eye(200, dtype="f4")).is_ready() for _ in range(5))
+
+
+def test_vmap_in_tiles_gives_the_same_values_and_gradients(rng):
+    def gap(a, b):
+        return jax.numpy.abs(a["scale"] * a["x"] - b).sum()
+
+    def total(fn, x, y):
+        nested = jax.vmap(jax.vmap(fn, (None, 0)), ({"x": 0, "scale": None}, None))
+        return nested({"x": x, "scale": 2.0}, y)
+
+    x, y = np.float32(rng.random((7, 3))), np.float32(rng.random((5, 3)))
+    for footprint in 1, tile_elements() // 12, tile_elements() // 2:
+        tiled = in_tiles(gap, footprint)
+        np.testing.assert_allclose(total(tiled, x, y), cdist(2 * x, y, "cityblock"), rtol=1e-5)
+        slope = jax.grad(lambda x, fn=tiled: total(fn, x, y).sum())(x)
+        np.testing.assert_allclose(slope, 2 * np.sign(2 * x[:, None] - y).sum(1))
