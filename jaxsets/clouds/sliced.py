@@ -165,13 +165,18 @@ def _sliced_in_numpy(
     n, m, p = len(a), len(b), float(p)
     check_slices(len(units), n + m)
     first, second = (a.T, b.T) if x.dimension == 1 else (units @ (z - a[0]).T for z in (a, b))
-    # The cells' edges, in units of 1 / (n m).
-    edges = np.concatenate([np.arange(0, n * m, m), np.arange(0, n * m + 1, n)])
-    edges.sort()
-    gaps = np.sort(first).take(edges[:-1] // m, 1) - np.sort(second).take(edges[:-1] // n, 1)
+    first, second = np.sort(first), np.sort(second)
+    if n == m:
+        gaps, widths = first - second, np.full(n, float(m))
+    else:
+        # The cells' edges, in units of 1 / (n m).
+        edges = np.concatenate([np.arange(0, n * m, m), np.arange(0, n * m + 1, n)])
+        edges.sort()
+        gaps = first.take(edges[:-1] // m, 1) - second.take(edges[:-1] // n, 1)
+        widths = edges[1:] - edges[:-1]
     unit = 1.0 if p <= 2 else float(np.abs(gaps).max()) or 1.0
     powers = gaps * gaps if p == 2 else np.abs(gaps / unit) ** p
-    mean = sum((powers @ (edges[1:] - edges[:-1])).tolist()) / (n * m * len(gaps))
+    mean = sum((powers @ widths).tolist()) / (n * m * len(gaps))
     return mean and unit * mean ** (1 / p)
 
 

@@ -136,6 +136,9 @@ class OfGaussians(Distance):
     def cost(self, n: int, m: int, d: int) -> int:
         return 16 * d * d
 
+    def embedding_cost(self, n: int) -> int:
+        return 64 * n
+
 
 class GaussianWasserstein(OfGaussians):
     """`clouds.gaussian_wasserstein` as a distance. It is Hilbertian.

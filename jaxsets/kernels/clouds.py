@@ -53,6 +53,9 @@ class ProbabilityProduct(Kernel):
     def cost(self, n: int, m: int, d: int) -> int:
         return 16 * d * d
 
+    def embedding_cost(self, n: int) -> int:
+        return 64 * n
+
 
 class RelevantFeatures(Kernel):
     r"""A Gaussian kernel on `clouds.features`, with a lengthscale for each of them.
@@ -107,6 +110,9 @@ class RelevantFeatures(Kernel):
 
     def cost(self, n: int, m: int, d: int) -> int:
         return 16 * d * d
+
+    def embedding_cost(self, n: int) -> int:
+        return 64 * n
 
 
 class OptimalAssignment(Kernel):

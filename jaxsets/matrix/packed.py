@@ -121,7 +121,7 @@ def _group_sums(term: Any, rows: Any, columns: Any, shares: Array) -> Float[Arra
     def block(place: Array) -> Array:
         i, j = divmod(place, BLOCKS_PER_STRIP)
         sides = jax.tree.map(lambda a: a[i], rows), jax.tree.map(lambda a: a[j], columns)
-        # The cond also keeps these slices out of the sum, which they would stop XLA vectorising.
+        # The cond also does the job of `unfused`.
         return shares[i, j] * jax.lax.cond(shares[i, j] > 0, _block_sums, nothing, term, *sides)
 
     blocks = jax.lax.map(block, jnp.arange(shares.size))

@@ -32,9 +32,11 @@ class Switched(Route):
         needed = grid.counts.prod()
         needed = for_whole_batch(jnp.where(needed <= self.patches, needed, jnp.inf))
 
-        # Unless it is checkpointed, a branch's residuals are stored even when it is not taken.
+        # Without the outer checkpoint, residuals are stored for a branch that is not taken. Without
+        # the inner one, they are filled with zeros.
         @partial(jax.checkpoint, prevent_cse=False)
         def add_patch(total: Array, index: Array) -> tuple[Array, None]:
+            @partial(jax.checkpoint, prevent_cse=False)
             def add(total: Array) -> Array:
                 return total + _follow(Projected(grid.patch(index)), node, a, b)
 

@@ -17,6 +17,7 @@ from jaxsets.numerics import floating_type, is_traced, is_transformed, namespace
 from jaxsets.pairwise import Pairwise
 from jaxsets.parameters import Module, static
 from jaxsets.primitives.batching import map_in_chunks, tile_elements
+from jaxsets.primitives.branches import unfused
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
 from jaxsets.threads import threaded_map
@@ -53,7 +54,7 @@ class Tiled(Route):
                 side = -(-needed // count)  # The program serves this number of sets alone.
             rows = np.minimum(np.arange(count * side), needed - 1).reshape(count, side)
             strips = jax.tree.map(lambda leaf, rows=rows: leaf[rows], group)
-            embedded.append(self._each(_embed_strip, node, [strips], np.arange(count)[:, None]))
+            embedded.append(self._embedded(node, strips))
             shapes.append((count, side))
             offsets.append(start + np.minimum(np.arange(len(group)), needed - 1))
             start += count * side
@@ -88,6 +89,13 @@ class Tiled(Route):
         ]
         return namespace((parts, a.positions)).concatenate(parts)[a.positions]
 
+    def _embedded(self, node: Pairwise, strips: PointSet) -> Any:
+        count, side = strips.batch_shape
+        size = count * side * node.embedding_cost(strips.capacity)
+        if is_traced(strips) and count > 1 and size <= tile_elements():
+            return jax.vmap(partial(_embed_strip, node))(strips)
+        return self._each(_embed_strip, node, [strips], np.arange(count)[:, None])
+
     def _block(
         self, node: Pairwise, sides: list[Any], down: Any, across: Any, symmetric: bool
     ) -> Array:
@@ -103,7 +111,7 @@ class Tiled(Route):
     def _each(self, fn: Callable, node: Pairwise, stacks: list[Any], steps: np.ndarray) -> Any:
         """``fn(node, stacks[0][i], stacks[1][j], ...)`` for each row (i, j, ...) of ``steps``."""
 
-        def step(indices: Any, stacks: list[Any] = stacks) -> Any:
+        def step(indices: Any, stacks: list[Any] = stacks, fn: Callable = fn) -> Any:
             picked = zip(stacks, indices, strict=True)
             return fn(node, *(jax.tree.map(lambda a, i=i: a[i], stack) for stack, i in picked))
 
@@ -111,10 +119,12 @@ class Tiled(Route):
         if is_transformed():
             if len(steps) == 1:
                 return jax.tree.map(lambda leaf: leaf[None], step(steps[0]))
-            traced = partial(step, stacks=jax.tree.map(jnp.asarray, stacks))
+            stacks = jax.tree.map(jnp.asarray, stacks)
             # Solving again for the gradient would save the memory of only a few tiles.
-            keep = node.on_host and len(steps) <= HOST_TILES_KEPT
-            return jax.lax.map(traced if keep else jax.checkpoint(traced, prevent_cse=False), steps)
+            if node.on_host and len(steps) <= HOST_TILES_KEPT:
+                return jax.lax.map(partial(step, stacks=stacks), steps)
+            traced = partial(step, stacks=stacks, fn=partial(unfused, fn))
+            return jax.lax.map(jax.checkpoint(traced, prevent_cse=False), steps)
         if fn is not _tile or len(steps) == 1:
             return jax.tree.map(lambda *leaves: np.stack(leaves), *map(step, steps))
 

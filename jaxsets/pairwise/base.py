@@ -63,7 +63,7 @@ class Pairwise(Tunable):
         return n * m
 
     def embedding_cost(self, n: int) -> int:
-        """About how many numbers a `linear` node's `embed` holds, by default some for each pair."""
+        """About how many numbers `embed` holds; by default, some for each pair of points."""
         return 64 * n * n
 
     def solver(self) -> Solver | None:
