@@ -11,7 +11,7 @@ from jaxsets.clouds.factors import eigenvectors
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
 from jaxsets.numerics import dot, safe_divide, safe_sqrt
 from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.sums import squared_distance
+from jaxsets.primitives.sums import ROWS_PER_STEP, squared_distance
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.summaries import typical
@@ -86,18 +86,29 @@ def _eigen_jvp(primals: Any, tangents: Any) -> Any:
 
 def _extreme_distances(x: PointSet) -> Float[Array, "2"]:
     """The largest and the smallest distance, in memory linear in the number of points."""
-    points, rows = jax.lax.stop_gradient(x.points), jnp.arange(x.capacity)
-    signs = jnp.array([[1], [-1]], x.dtype)
+    x = x.resized(-(-x.capacity // ROWS_PER_STEP) * ROWS_PER_STEP)
+    # No comparison with NaN holds, so the padding never wins.
+    points = jnp.where(x.mask[:, None], jax.lax.stop_gradient(x.points), jnp.nan)
+    rows, unseen = jnp.arange(x.capacity), jnp.full(x.capacity, -jnp.inf, x.dtype)
 
-    def scores(row: Array) -> Float[Array, "2 n"]:
-        others = x.mask & x.mask[row] & (rows != row)
-        return jnp.where(others, signs * squared_distance(points[row], points.T), -jnp.inf)
+    def raised(best: list[Array], row: Array, point: Array) -> list[Array]:
+        """Each point's largest squared distance so far, and minus its smallest."""
+        squares = jnp.where(rows != row, squared_distance(point, points.T), jnp.nan)
+        pairs = zip((squares, -squares), best, strict=True)
+        return [jnp.where(new > old, new, old) for new, old in pairs]
 
-    unseen = jnp.full((2, x.capacity), -jnp.inf, x.dtype)
-    best = jax.lax.fori_loop(0, x.capacity, lambda i, best: jnp.maximum(best, scores(i)), unseen)
+    def step(best: list[Array], block: tuple[Array, Array]) -> tuple[list[Array], None]:
+        for row, point in zip(*block, strict=True):
+            best = raised(best, row, point)
+        return best, None
+
+    blocks = rows.reshape(-1, ROWS_PER_STEP), points.reshape(-1, ROWS_PER_STEP, x.dimension)
+    best = jnp.stack(jax.lax.scan(step, [unseen] * 2, blocks)[0])
     # A single point finds row 0 twice, which gives 0.
     first = best.argmax(1)
-    second = jnp.stack([scores(first[k])[k].argmax() for k in range(2)])
+    second = jnp.stack(
+        [raised([unseen] * 2, row, points[row])[k].argmax() for k, row in enumerate(first)]
+    )
     return safe_sqrt(((x.points[first] - x.points[second]) ** 2).sum(1))
 
 
