@@ -87,6 +87,16 @@ def cast(tree: Tree, dtype: DTypeLike) -> Tree:
     return jax.tree.map(convert, tree)
 
 
+def strongly_typed(tree: Tree, dtype: DTypeLike) -> Tree:
+    """Floats as at least ``dtype``, and no weak type, which would make a loop compile twice."""
+
+    def convert(leaf: Any) -> Array:
+        kind = jnp.result_type(leaf)
+        return jnp.asarray(leaf, jnp.result_type(leaf, dtype) if kind.kind == "f" else kind)
+
+    return jax.tree.map(convert, tree)
+
+
 @lru_cache(maxsize=4096)
 def ladder(size: float, *, fine: bool = False) -> int:
     """Round a size up to one of a few, so that new data rarely compiles again.

@@ -24,6 +24,8 @@ class Tag(NamedTuple):
     fixed: bool = False
     optional: bool = False
     allow_zero: bool = False
+    #: For a field that is static while it holds a count, its kind while it holds an array.
+    array_kind: Literal["real", "data"] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +64,12 @@ def real(default: Parameter = None, *, optional: bool = False) -> Any:
 def static(default: Any = dataclasses.MISSING) -> Any:
     """A hashable field that is never traced: a new value compiles again."""
     return dataclasses.field(default=default, metadata={"tag": Tag("static")})
+
+
+def count_or_array(default: int, *, fitted: bool) -> Any:
+    """A field that is static if it is a whole number, and else an array."""
+    tag = Tag("static", array_kind="real" if fitted else "data")
+    return dataclasses.field(default=default, metadata={"tag": tag})
 
 
 def check_positive(name: str, value: Parameter, *, allow_zero: bool = False) -> None:
@@ -138,7 +146,7 @@ class Module:
             if name not in self.tags:
                 raise TypeError(f"{type(self).__name__} has no {name}; it has {list(self.tags)}.")
             tag = self.tags[name]
-            inferred = tag.kind == "data" or (tag.kind == "static" and not self._declares(name))
+            inferred = tag.kind in ("data", "static") and not self._declares(name)
             other._assign(name, fixed(value) if tag.fixed else value, None if inferred else tag)
         other.validate()
         return other
@@ -177,6 +185,10 @@ class Module:
             marks.add(value.mark)
             value = value.value
         tag = tag or Tag("static" if is_static(value) else "data")
+        if tag.array_kind is not None:
+            counted = isinstance(value, int | np.integer)
+            tag = tag._replace(kind="static" if counted else tag.array_kind)
+            value = value if counted else as_leaf(name, value)
         if "fixed" in marks:
             tag = tag._replace(fixed=True)
         if "signed" in marks and not self._declares(name):

@@ -1,7 +1,7 @@
 """Distances on clouds."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +11,7 @@ from jaxsets.clouds import sliced
 from jaxsets.clouds.gaussian import Gaussian, bures_squared, frobenius_squared, gaussian
 from jaxsets.clouds.transport import Transport, transport_cost
 from jaxsets.pairwise import Distance
-from jaxsets.parameters import Parameter, Tag, positive, static
+from jaxsets.parameters import Parameter, count_or_array, positive, static
 from jaxsets.primitives.directions import evenly_spread, is_count, unit_vectors
 from jaxsets.primitives.host import Shortcut
 from jaxsets.sets import PointSet
@@ -36,20 +36,12 @@ class SlicedWasserstein(Distance):
     1.0
     """
 
-    directions: Parameter = 50
+    directions: Parameter = count_or_array(50, fitted=True)
     p: float = static(2)
     weights: Parameter = positive(optional=True)
     learn: bool = static(False)
     domain = CLOUD
     threaded = True
-
-    def _assign(self, name: str, value: Any, tag: Tag | None) -> None:
-        if name != "directions":
-            return super()._assign(name, value, tag)
-        # A number is static and an array is fitted; either stays fixed once it was.
-        super()._assign(name, value, self.tags.get(name, Tag("static"))._replace(kind="static"))
-        if not is_count(self.directions):
-            super()._assign(name, self.directions, self.tags[name]._replace(kind="real"))
 
     def validate(self) -> None:
         sliced.check_slicing(self.directions, self.p)

@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.kernels.diagrams import FisherEmbedding
 from jaxsets.numerics import is_traced
 from jaxsets.pairwise import Distance
-from jaxsets.parameters import Parameter, as_leaf, positive, static
+from jaxsets.parameters import Parameter, count_or_array, positive, static
 from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
@@ -99,14 +98,9 @@ class DiagramSlicedWasserstein(DiagramDistance):
     0.8536
     """
 
-    directions: Any = 50
+    directions: Any = count_or_array(50, fitted=False)
     negative_type = True
     on_host = False
-
-    def __post_init__(self) -> None:
-        if isinstance(self.directions, list | tuple | np.ndarray):
-            vars(self)["directions"] = as_leaf("directions", self.directions)
-        super().__post_init__()
 
     def validate(self) -> None:
         check_arguments(directions=self.directions)

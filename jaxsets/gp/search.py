@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import optax
 
+from jaxsets.numerics import strongly_typed
 from jaxsets.progress import progress_bar
 
 
@@ -94,10 +95,7 @@ def _by_optax(problem: Problem, slope: Callable, optimizer: Any, steps: int) -> 
         return optax.projections.projection_box(moved, problem.lower, problem.upper), state
 
     values = problem.start
-    # Weakly typed leaves would make the second step compile again.
-    state = jax.tree.map(
-        lambda leaf: jax.numpy.asarray(leaf, jax.numpy.result_type(leaf)), optimizer.init(values)
-    )
+    state = strongly_typed(optimizer.init(values), jax.tree.leaves(values)[0].dtype)
     for _ in range(steps):
         if (result := slope(values)) is None:
             return

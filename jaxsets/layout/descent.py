@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array
 
-from jaxsets.numerics import floating_type
+from jaxsets.numerics import floating_type, strongly_typed
 from jaxsets.sets import PointSet
 from jaxsets.sites import contacts, repair
 from jaxsets.sites.frame import Frame
@@ -42,8 +41,7 @@ def at_rest(
     forces = None if frame is None else contacts.at_rest(frame, points)
     # The widest type holds any loss exactly, and finding the loss's own would trace it twice.
     unknown = jnp.full((), jnp.nan, floating_type())
-    # Weakly typed leaves would make the second stage compile again.
-    memory = jax.tree.map(lambda leaf: _strong(leaf, start.dtype), optimizer.init(points))
+    memory = strongly_typed(optimizer.init(points), start.dtype)
     return State(points, feasible, still, forces, memory, points, unknown, jnp.int32(steps + 1))
 
 
@@ -121,8 +119,3 @@ def decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
         return -rate * (mean / jnp.where(root > 0, root, 1)), (count + 1, mean, root)
 
     return optax.GradientTransformation(init, update)
-
-
-def _strong(leaf: Any, dtype: np.dtype) -> Array:
-    kind = jnp.result_type(leaf)
-    return jnp.asarray(leaf, jnp.result_type(leaf, dtype) if kind.kind == "f" else kind)

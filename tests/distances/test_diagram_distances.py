@@ -90,3 +90,10 @@ def test_the_sliced_matrix_by_sorting_agrees_with_the_one_by_merging(rng):
     np.testing.assert_allclose(by_sorting[:-1, :-1], by_merging, rtol=2e-5)
     np.testing.assert_allclose(by_sorting[-1], [distance(bars[-1], f) for f in bars], rtol=2e-5)
     assert by_sorting[0, 1] == 0
+
+
+def test_directions_may_be_replaced_by_a_list_or_a_count():
+    distance = DiagramSlicedWasserstein().replace(directions=[[1, 0], [0, 2]])
+    assert distance([[0, 2]], []) == jax.jit(lambda d: d([[0, 2]], []))(distance) == 1
+    assert not js.unconstrain(distance)[0]
+    assert not jax.tree.leaves(distance.replace(directions=4))
