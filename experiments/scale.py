@@ -5,6 +5,7 @@ python -m experiments.scale [NAME ...] [--seed N]
 
 import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -18,6 +19,7 @@ import jax
 import numpy as np
 
 import jaxsets as js
+from experiments.benchmarks.harness import clock
 from experiments.benchmarks.inputs import Inputs
 
 SCALE_SPACE = js.kernels.ScaleSpace(1e-3)
@@ -101,10 +103,26 @@ def regression(kernel: js.kernels.Kernel, inputs: Inputs) -> None:
         print(f"{inside.mean():.1%} in the 95% interval\n  {model!r}", flush=True)
 
 
+def devices(inputs: Inputs) -> None:
+    """Warm times on a mesh with a CPU device for each core, and without it."""
+    jax.config.update("jax_num_cpu_devices", os.cpu_count())
+    mesh = jax.make_mesh((jax.device_count(),), ("sets",))
+    for matrix, node, sets in [
+        (js.gram, SCALE_SPACE, inputs.diagrams(2000, 5, 40)),
+        (js.gram, js.kernels.MeanMap(0.1, "matern52"), inputs.clouds(600, 10, 50)),
+        (js.distance_matrix, js.distances.SlicedWasserstein(), inputs.clouds(400, 10, 50)),
+        (js.distance_matrix, js.distances.DiagramWasserstein(), inputs.diagrams(100, 10, 50)),
+    ]:
+        runs = [partial(matrix, node, sets, mesh=where) for where in (None, mesh)]
+        plain, sharded = (min(clock(run)[1] for _ in range(6)) for run in runs)
+        print(f"{node!r}, {len(sets)} sets: {plain:.3f} s, on {mesh.size} devices {sharded:.3f} s")
+
+
 MEASUREMENTS = {
     "gram": gram,
     "memory-map": memory_map,
     "product": product,
+    "devices": devices,
     **{f"gradient-{case}": partial(gradient, case, jit=False) for case in GRADIENTS},
     **{f"gradient-{case}-jit": partial(gradient, case, jit=True) for case in GRADIENTS},
     "gp": partial(regression, js.kernels.RBF(js.distances.MMD())),

@@ -1,7 +1,7 @@
 """Small numerical tools that the whole library shares."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
@@ -37,8 +37,12 @@ def is_transformed() -> bool:
 def _trace_states() -> tuple[Any, Any]:
     from jax.extend.core import get_opaque_trace_state  # Slow to import.
 
-    with ThreadPoolExecutor(1) as fresh:  # A new thread starts outside all transformations.
-        return get_opaque_trace_state, fresh.submit(get_opaque_trace_state).result()
+    # A new thread starts outside all transformations.
+    states: list[Any] = []
+    fresh = threading.Thread(target=lambda: states.append(get_opaque_trace_state()))
+    fresh.start()
+    fresh.join()
+    return get_opaque_trace_state, states[0]
 
 
 def known(tree: Tree) -> Tree | None:

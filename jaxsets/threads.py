@@ -1,6 +1,7 @@
 """Which threads do the work."""
 
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,10 @@ QUEUED_PER_THREAD = 16
 
 def threaded_map(fn: Callable[[Any], R], tasks: Iterable[Any], threads: int) -> Iterator[R]:
     """``map``. An executor's own queues all tasks first, and runs them if interrupted there."""
+    # Executors take no more tasks once the main thread has ended.
+    if threads == 1 or not threading.main_thread().is_alive():
+        yield from map(fn, tasks)
+        return
     pool, queued = ThreadPoolExecutor(threads), deque[Future[R]]()
     try:
         for task in tasks:
@@ -33,6 +38,7 @@ def jit_in_this_thread(fn: Callable[..., R]) -> Callable[..., R]:
 
     A handover takes longer than a small program, and makes calls from several threads take turns.
     XLA starts a program in the caller's thread if it holds a callback, even one never reached.
+    This was checked on jaxlib 0.10.0 to 0.12.2; where it fails, calls are only slower.
     """
 
     @functools.wraps(fn)

@@ -23,6 +23,10 @@ class Assignment(CloudSolver):
     def __init__(self, lengthscale: ArrayLike) -> None:
         self.lengthscale = lengthscale
 
+    @property
+    def in_range(self) -> bool:
+        return bool(np.greater(self.lengthscale, 0).all())
+
     def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         check_lengthscale(self.lengthscale, points.shape[1])
         return points / (2**0.5 * np.asarray(self.lengthscale, float))

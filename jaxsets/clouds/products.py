@@ -11,6 +11,7 @@ from jaxsets.clouds.factors import triangle
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
 from jaxsets.numerics import dot, known, poison, safe_sqrt
 from jaxsets.parameters import check_positive
+from jaxsets.primitives import sums
 from jaxsets.primitives.calls import set_function
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import CLOUD
@@ -87,7 +88,9 @@ def _pool(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:
         """Fold one column of the right factor into a row of the left, as Householder does."""
         (rows, column, remaining), (k, own) = state, given
         pivot = jnp.sqrt(own[k] ** 2 + (column**2).sum())
-        row = (own[k] * own + sum(column[i] * rows[i] for i in range(len(rows)))) / pivot
+        unrolled = len(rows) <= sums.UNROLLED_DIMENSIONS
+        overlaps = sum(map(jnp.multiply, column, rows)) if unrolled else dot(column, rows)
+        row = (own[k] * own + overlaps) / pivot
         rows -= column[:, None] * ((own + row) / (own[k] + pivot))
         whitened = remaining[k] / pivot
         return (rows, rows[:, k + 1], remaining - whitened * row), (pivot, whitened)

@@ -160,7 +160,8 @@ def _sliced_in_numpy(
     """`sliced_wasserstein` on a CPU, for concrete clouds whose points weigh the same."""
     (a, left), (b, right) = unpadded(x), unpadded(y)
     units = concrete_unit_vectors(directions, x.dimension)
-    if not (left is right is weights is None) or units is None or not on_cpu():
+    weighted = left is not None or right is not None or weights is not None
+    if weighted or units is None or not on_cpu():
         return None
     n, m, p = len(a), len(b), float(p)
     check_slices(len(units), n + m)

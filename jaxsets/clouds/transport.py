@@ -60,6 +60,10 @@ class Transport(CloudSolver):
     def __init__(self, p: Any = 2) -> None:
         self.p, self.simplex = p, _network_simplex()
 
+    @property
+    def in_range(self) -> bool:
+        return bool(1 <= self.p < math.inf)
+
     def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Cloud:
         if weights is None:
             return Cloud(points, np.ones(len(points)), len(points))
@@ -86,7 +90,7 @@ class Transport(CloudSolver):
         ]
 
     def _value(self, a: Cloud, b: Cloud, costs: np.ndarray, largest: float) -> float:
-        """From the costs in units of the largest, which is that of this squared distance."""
+        """`value`, given the largest squared distance and the costs as shares of its cost."""
         p, (n, m) = float(self.p), costs.shape
         if a.total == b.total == n == m <= MOST_PERMUTED and largest < math.inf:
             # Between equal masses the plan is a permutation, which SciPy finds sooner.
@@ -107,7 +111,7 @@ class Transport(CloudSolver):
         """The potentials are in units of the largest cost that is paid."""
         p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
         cap = largest = float(squares.max(initial=0)) or 1.0
-        if not (p >= 1 and squares.size and largest < math.inf):
+        if not (squares.size and largest < math.inf):
             return None
         (left, right, total), reach = _balanced(a, b), COST_RANGE ** (2 / p)
         for _ in range(MAX_ROUNDS):

@@ -42,16 +42,16 @@ class Concrete(Tiled):
 
     def cross(self, node: Pairwise, a: Any, b: Any | None) -> Float[Array, "a b"]:
         if is_traced((node, a, b)):
-            return super().cross(node, self._strips(node, a), self._strips(node, b))
+            return super().cross(node, self._stacks(node, a), self._stacks(node, b))
         batches = [self._needed(node, side.batch) for side in (a, b) if side is not None]
         return _filled(self.matrix(node, batches), a.batch, (b or a).batch)
 
     def diagonal(self, node: Pairwise, a: Any) -> Float[Array, "a"]:
         if is_traced((node, a)):
-            return super().diagonal(node, self._strips(node, a))
+            return super().diagonal(node, self._stacks(node, a))
         return _filled(self.own_values(node, self._needed(node, a.batch)), a.batch)
 
-    def _strips(self, node: Pairwise, side: Any) -> Any:
+    def _stacks(self, node: Pairwise, side: Any) -> Any:
         return super().embed(node, *side) if isinstance(side, Waiting) else side
 
     def _needed(self, node: Pairwise, batch: Batch) -> PointSet:

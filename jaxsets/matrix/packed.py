@@ -5,6 +5,8 @@ groups of each set.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement, product
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -30,6 +32,9 @@ from jaxsets.primitives.radial import FEW_DIMENSIONS, Radial
 from jaxsets.sets import PointSet
 from jaxsets.threads import jit_in_this_thread
 
+# The blocks' shares in a strip against itself. The transpose supplies the rest.
+TRIANGLE = np.tri(BLOCKS_PER_STRIP).T - np.eye(BLOCKS_PER_STRIP) / 2
+
 
 class Packed(Concrete):
     """A node that has a `term`. In many dimensions an ``expansion`` gives its squared distances."""
@@ -41,46 +46,57 @@ class Packed(Concrete):
         return _atoms(node, sets)
 
     def matrix(self, node: Pairwise, batches: list[PointSet]) -> np.ndarray:
-        values = np.zeros((len(batches[0]), len(batches[-1])))
-        sides = [strips_of(sets, self.expansion) for sets in batches]
-        for a, b, sums in self._sums(sides, own_only=False):
-            values[a.sets, b.sets] += sums
-        if len(batches) == 1:
-            values = values + values.T
         if not isinstance(node, Distance):
-            return values
-        own = [values.diagonal()] if len(sides) == 1 else list(map(self._own_sums, sides))
-        return (own[0][:, None] + own[-1]) - 2 * values
+            return self._products(batches)
+        values, own = self._distances(batches)
+        # Between sets whose terms are all near 1, taking 1 from each leaves the result its digits.
+        tight = [np.flatnonzero(sums > 1 / 2) for sums in own]
+        if min(map(len, tight)) >= (2 if len(batches) == 1 else 1):
+            chosen = [jax.tree.map(itemgetter(tight[k]), sets) for k, sets in enumerate(batches)]
+            lowered = self.replace(term=self.term.replace(lowered=True))
+            values[np.ix_(tight[0], tight[-1])] = lowered._distances(chosen)[0]
+        return values
 
     def own_values(self, node: Pairwise, sets: PointSet) -> np.ndarray:
-        return self._own_sums(strips_of(sets, self.expansion))
+        return self._own_sums(sets)
 
-    def _own_sums(self, strips: list[Strip]) -> np.ndarray:
-        values = np.zeros(strips[-1].sets.stop)
-        for a, b, sums in self._sums([strips], own_only=True):
+    def _distances(self, batches: list[PointSet]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The squared distances, and for each batch its sets' sums with themselves."""
+        products = self._products(batches)
+        own = [products.diagonal()] if len(batches) == 1 else list(map(self._own_sums, batches))
+        return (own[0][:, None] + own[-1]) - 2 * products, own
+
+    def _products(self, batches: list[PointSet]) -> np.ndarray:
+        values = np.zeros((len(batches[0]), len(batches[-1])))
+        if len(batches) == 1:
+            strips = strips_of(batches[0], self.expansion)
+            pairs = list(combinations_with_replacement(strips, 2))
+        else:
+            rows = strips_of(batches[0], self.expansion, right=False)
+            pairs = list(product(rows, strips_of(batches[1], self.expansion, left=False)))
+        for (a, b), sums in zip(pairs, self._sums(pairs, own_only=False), strict=True):
+            values[a.sets, b.sets] += sums
+        return values + values.T if len(batches) == 1 else values
+
+    def _own_sums(self, sets: PointSet) -> np.ndarray:
+        values, strips = np.zeros(len(sets)), strips_of(sets, self.expansion)
+        pairs = [(a, b) for a, b in combinations_with_replacement(strips, 2) if a.meets(b).any()]
+        for (a, b), sums in zip(pairs, self._sums(pairs, own_only=True), strict=True):
             values[b.sets.start : a.sets.stop] += 2 * sums.diagonal(a.sets.start - b.sets.start)
         return values
 
-    def _sums(self, sides: list[list[Strip]], *, own_only: bool) -> Iterator[tuple]:
-        """Pairs of strips with what they add to each pair of their sets; of one side, half."""
-        dtype = sides[0][0].weights.dtype
+    def _sums(self, pairs: list[tuple[Strip, Strip]], *, own_only: bool) -> Iterator[np.ndarray]:
+        """What each pair of strips adds to each pair of their sets."""
+        dtype = pairs[0][0].weights.dtype
         term = jax.tree.map(lambda leaf: np.asarray(leaf, dtype), self.term)
-        triangle = (np.sign(np.arange(BLOCKS_PER_STRIP) - np.c_[:BLOCKS_PER_STRIP]) + 1) / 2
 
-        def add_up(pair: tuple[Strip, Strip]) -> tuple[Strip, Strip, np.ndarray]:
+        def add_up(pair: tuple[Strip, Strip]) -> np.ndarray:
             a, b = pair
-            wanted = a.ends[1, :, None] >= b.ends[0] * own_only
-            shares = (wanted * (triangle if a is b else 1)).astype(dtype)
+            wanted = a.meets(b) if own_only else np.outer(a.used, b.used)
+            shares = (wanted * TRIANGLE if a is b else wanted).astype(dtype)
             sums = _group_sums(term, (a.left, a.weights), (b.right, b.weights), shares)
-            by_rows = np.add.reduceat(np.asarray(sums), a.starts)
-            return a, b, np.add.reduceat(by_rows, b.starts, 1)
+            return np.add.reduceat(np.add.reduceat(np.asarray(sums), a.starts), b.starts, 1)
 
-        pairs = [
-            (a, b)
-            for i, a in enumerate(sides[0])
-            for b in sides[-1][i if len(sides) == 1 else 0 :]
-            if not own_only or b.sets.start < a.sets.stop
-        ]
         return computed(add_up, pairs, self.progress, threaded=True)
 
 
@@ -89,23 +105,10 @@ def packed(node: Pairwise, batches: Sequence[PointSet], progress: bool | None) -
     term: Any = node.term(batches[0].dimension)
     if term is None:
         return None
-    if isinstance(node, Distance):
-        term = term.replace(lowered=all(_are_tight(sets, term) for sets in batches))
     if batches[0].dimension <= FEW_DIMENSIONS:
         return Packed(progress, term)
     expansion = expansion_for(term, batches) if isinstance(term, Radial) else None
     return None if expansion is None else Packed(progress, term, expansion)
-
-
-def _are_tight(sets: PointSet, term: Radial) -> bool:
-    """Whether each set lies within a lengthscale of its first point, so its own sum is near 1."""
-    points, live = np.asarray(sets.points), np.asarray(sets.weights) != 0
-    for rows in np.arange(1), np.arange(len(sets)):  # One set mostly settles it.
-        owners, places = live[rows].nonzero()
-        offsets = points[owners, places] - points[rows, live[rows].argmax(1)][owners].astype(float)
-        if (offsets**2 * term.rates).sum(1).max(initial=0) > 1:
-            return False
-    return True
 
 
 @jax.jit

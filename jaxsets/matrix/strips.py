@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Int
 
 from jaxsets.primitives.expansions import Expansion
 from jaxsets.sets import PointSet
@@ -13,6 +13,7 @@ POINTS_PER_GROUP = 4
 # The terms between two blocks stay in the cache, and those between two strips are worth a call.
 GROUPS_PER_BLOCK, BLOCKS_PER_STRIP = 64, 5
 GROUPS_PER_STRIP = GROUPS_PER_BLOCK * BLOCKS_PER_STRIP
+SPARE = -1
 
 
 class Strip(NamedTuple):
@@ -25,34 +26,46 @@ class Strip(NamedTuple):
     #: The sets that have groups here, and the first group of each.
     sets: slice
     starts: Int[np.ndarray, "sets"]
-    #: The first and the last set of each block. Those of a spare block are NaN.
-    ends: Float[np.ndarray, "2 blocks"]
+    #: For each block, its first and its last set. Those of a spare block are `SPARE`.
+    first: Int[np.ndarray, "blocks"]
+    last: Int[np.ndarray, "blocks"]
+
+    @property
+    def used(self) -> Bool[np.ndarray, "blocks"]:
+        return self.first != SPARE
+
+    def meets(self, later: "Strip") -> Bool[np.ndarray, "blocks blocks"]:
+        """For blocks of this strip and those after them, whether some set is in both."""
+        return (self.last[:, None] >= later.first) & later.used
 
 
-def strips_of(sets: PointSet, expansion: Expansion | None) -> list[Strip]:
-    """Every set has at least one group, and shares none with another."""
+def strips_of(
+    sets: PointSet, expansion: Expansion | None, *, left: bool = True, right: bool = True
+) -> list[Strip]:
+    """Strips for either side of a product. Each set has at least one group, and shares none."""
     points, masses = np.reshape(sets.points, (-1, sets.dimension)), np.asarray(sets.weights)
     counts = np.count_nonzero(masses, axis=1)
     groups = np.maximum(-(-counts // POINTS_PER_GROUP), 1)
     firsts = groups.cumsum() - groups
     shape = -(-groups.sum() // GROUPS_PER_STRIP), BLOCKS_PER_STRIP, GROUPS_PER_BLOCK
-    owners = np.full(shape, np.nan)
+    owners = np.full(shape, SPARE)
     owners.flat[: groups.sum()] = np.arange(len(sets)).repeat(groups)
 
-    # Spare places repeat a point with no weight, which keeps their terms finite.
     live, places = np.flatnonzero(masses), places_of(counts, POINTS_PER_GROUP * firsts)
-    sources = np.full((*shape, POINTS_PER_GROUP), live[0] if live.size else 0)
+    sources = np.zeros((*shape, POINTS_PER_GROUP), int)
     weights = np.zeros(sources.shape, sets.dtype)
     sources.flat[places], weights.flat[places] = live, masses.take(live)
 
     def strip(k: int) -> Strip:
-        ends = np.stack([owners[k, :, 0], np.fmax.reduce(owners[k], 1)])
-        here, blocks = slice(int(ends[0, 0]), int(np.nanmax(ends)) + 1), points[sources[k].mT]
+        first, last = owners[k, :, 0], owners[k].max(1)
+        here, blocks = slice(first[0], last.max() + 1), points[sources[k].mT]
+        blocks[weights[k].mT == 0] = 0
         if expansion is None:
             sides: Any = [np.moveaxis(blocks, -1, 1).copy()] * 2
         else:
             sides = expansion.factors(blocks.reshape(BLOCKS_PER_STRIP, -1, sets.dimension))
+        kept = sides[0] if left else None, sides[1] if right else None
         starts = (firsts[here] - k * GROUPS_PER_STRIP).clip(0)
-        return Strip(sides[0], sides[1], weights[k].mT.copy(), here, starts, ends)
+        return Strip(*kept, weights[k].mT.copy(), here, starts, first, last)
 
     return list(map(strip, range(shape[0])))

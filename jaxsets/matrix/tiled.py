@@ -29,8 +29,8 @@ HOST_TILES_PER_SIDE = 12
 HOST_TILES_KEPT = 16
 
 
-class Strips(Module):
-    """Embedded sets as ``[strips, side, ...]`` for each bucket, and where each set lies in them."""
+class Stacks(Module):
+    """Embedded sets as ``[stacks, side, ...]`` for each bucket, and where each set lies in them."""
 
     buckets: tuple[Any, ...]
     positions: Int[Array, "sets"]
@@ -43,7 +43,7 @@ class Tiled(Route):
     progress: bool | None = static(None)
     tiled = True
 
-    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Strips:
+    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Stacks:
         embedded, shapes, offsets, start = [], [], [], 0
         for group, needed in zip(
             batch.buckets.groups(batch.sets), batch.buckets.needed(), strict=True
@@ -53,16 +53,16 @@ class Tiled(Route):
             if is_traced(group):
                 side = -(-needed // count)  # The program serves this number of sets alone.
             rows = np.minimum(np.arange(count * side), needed - 1).reshape(count, side)
-            strips = jax.tree.map(lambda leaf, rows=rows: leaf[rows], group)
-            embedded.append(self._embedded(node, strips))
+            stacks = jax.tree.map(lambda leaf, rows=rows: leaf[rows], group)
+            embedded.append(self._embedded(node, stacks))
             shapes.append((count, side))
             offsets.append(start + np.minimum(np.arange(len(group)), needed - 1))
             start += count * side
         positions = batch.buckets.positions()
         positions = namespace(positions).concatenate(offsets)[positions]
-        return Strips(tuple(embedded), positions, tuple(shapes))
+        return Stacks(tuple(embedded), positions, tuple(shapes))
 
-    def cross(self, node: Pairwise, a: Strips, b: Strips | None) -> Float[Array, "a b"]:
+    def cross(self, node: Pairwise, a: Stacks, b: Stacks | None) -> Float[Array, "a b"]:
         other = a if b is None else b
         blocks: dict[tuple[int, int], Array] = {}
         for i, j in np.ndindex(len(a.shapes), len(other.shapes)):
@@ -82,19 +82,19 @@ class Tiled(Route):
             return joined[: shape[0], : shape[1]]
         return joined.take(a.positions, 0).take(other.positions, 1)
 
-    def diagonal(self, node: Pairwise, a: Strips) -> Float[Array, "a"]:
+    def diagonal(self, node: Pairwise, a: Stacks) -> Float[Array, "a"]:
         parts = [
-            self._each(_diagonal_strip, node, [strips], np.arange(count)[:, None]).ravel()
-            for strips, (count, _) in zip(a.buckets, a.shapes, strict=True)
+            self._each(_diagonal_stack, node, [stacks], np.arange(count)[:, None]).ravel()
+            for stacks, (count, _) in zip(a.buckets, a.shapes, strict=True)
         ]
         return namespace((parts, a.positions)).concatenate(parts)[a.positions]
 
-    def _embedded(self, node: Pairwise, strips: PointSet) -> Any:
-        count, side = strips.batch_shape
-        size = count * side * node.embedding_cost(strips.capacity)
-        if is_traced(strips) and count > 1 and size <= tile_elements():
-            return jax.vmap(partial(_embed_strip, node))(strips)
-        return self._each(_embed_strip, node, [strips], np.arange(count)[:, None])
+    def _embedded(self, node: Pairwise, stacks: PointSet) -> Any:
+        count, side = stacks.batch_shape
+        size = count * side * node.embedding_cost(stacks.capacity)
+        if is_traced(stacks) and count > 1 and size <= tile_elements():
+            return jax.vmap(partial(_embed_stack, node))(stacks)
+        return self._each(_embed_stack, node, [stacks], np.arange(count)[:, None])
 
     def _block(
         self, node: Pairwise, sides: list[Any], down: Any, across: Any, symmetric: bool
@@ -144,29 +144,27 @@ def computed(
             return fn(tile)
 
     yield fn(tiles[0])
-    run = partial(threaded_map, threads=os.cpu_count() or 1) if threaded else map
-    yield from progress_bar(
-        "tiles", progress, iterable=run(in_same_mode, tiles[1:]), total=len(tiles) - 1
-    )
+    rest = threaded_map(in_same_mode, tiles[1:], (os.cpu_count() or 1) if threaded else 1)
+    yield from progress_bar("tiles", progress, iterable=rest, total=len(tiles) - 1)
 
 
 def _tile_side(node: Pairwise, group: PointSet) -> int:
     """A power of two, so that few shapes are compiled."""
     cost = node.cost(group.capacity, group.capacity, group.dimension)
     side = math.sqrt(tile_elements() / max(cost, 4))
-    # Several strips let the triangle save work, but a tile must be worth its call.
-    strips, least = (
+    # Several stacks let the triangle save work, but a tile must be worth its call.
+    stacks, least = (
         (HOST_TILES_PER_SIDE, min(max(0.7 * side, 4), 32))
         if node.on_host
         else (8, max(16, side / 2))
     )
-    few = max(len(group) / strips, min(2 * len(group) - 1, least))
+    few = max(len(group) / stacks, min(2 * len(group) - 1, least))
     return 1 << max(int(min(side, few)).bit_length() - 1, 0)
 
 
 @within_memory("{0!r}")
 @jax.jit
-def _embed_strip(node: Pairwise, sets: PointSet) -> Any:
+def _embed_stack(node: Pairwise, sets: PointSet) -> Any:
     return map_in_chunks(node.embed, sets, footprint=0)
 
 
@@ -177,5 +175,5 @@ def _tile(node: Pairwise, rows: Any, columns: Any) -> Array:
 
 
 @jax.jit
-def _diagonal_strip(node: Pairwise, rows: Any) -> Array:
+def _diagonal_stack(node: Pairwise, rows: Any) -> Array:
     return jax.vmap(node.compare)(rows, rows)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.numerics import poison
 from jaxsets.parameters import Module, check_complete, out_of_range
-from jaxsets.primitives.batching import over_batches
+from jaxsets.primitives.batching import common_type, over_batches
 from jaxsets.primitives.caching import remembered
 from jaxsets.primitives.calls import Call
 from jaxsets.primitives.grid import Bumps
@@ -43,12 +43,29 @@ class Tunable(Module):
         return self
 
 
+_FAST_PATHS = "bumps", "term", "basis", "solver", "shortcut", "digester"
+#: For each method, the members that stand in for it.
+STAND_INS = {
+    "embed": _FAST_PATHS,
+    "compare": (*_FAST_PATHS, "linear"),
+    "finish": ("solver", "shortcut"),
+}
+
+
 class Pairwise(Tunable):
     """The base of kernels and distances. A subclass writes `compare`, and perhaps `embed`.
 
     Both get single sets that lie in the `domain`, with zeros in their padding. The other
     members are hints with which the matrix engine goes faster.
     """
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A parent's fast paths give the parent's values, so they end where its formula is changed.
+        for method in STAND_INS.keys() & vars(cls).keys():
+            if getattr(super(cls, cls), method) is not getattr(Pairwise, method):
+                for name in set(STAND_INS[method]) - vars(cls).keys():
+                    setattr(cls, name, vars(Pairwise)[name])
 
     def embed(self, x: PointSet) -> Any:
         """All the work that needs only one set. The result is any pytree of arrays."""
@@ -110,7 +127,7 @@ class Pairwise(Tunable):
         return None
 
     def term(self, dimension: int) -> Term | None:
-        """A pytree, where this sums it over all pairs of `atoms`, or is that sum's distance."""
+        """The summand as a pytree, if this is a sum over pairs of `atoms` or its distance."""
         return None
 
     def atoms(self, x: PointSet) -> PointSet:
@@ -176,7 +193,7 @@ class _Pairs(NamedTuple):
 
         def pair(x: PointSet, y: PointSet) -> Array:
             (x, bad_x), (y, bad_y) = admit(x), admit(y)
-            value = node.measure(*prepared(x, y)).astype(x.dtype)
+            value = node.measure(*prepared(x, y)).astype(common_type(given))
             return poison(getattr(node, self.last_step)(value), bad_x | bad_y | out_of_range(node))
 
         return over_batches(pair, given)

@@ -16,7 +16,9 @@ def for_whole_batch(need: Array) -> Array:
     return need
 
 
-for_whole_batch.def_vmap(lambda _size, _batched, need: (for_whole_batch(need.max()), False))
+@for_whole_batch.def_vmap
+def _most_needed(_size: int, _batched: Any, need: Array) -> tuple[Array, bool]:
+    return for_whole_batch(need.max(initial=0)), False
 
 
 def unfused(fn: Callable[..., Any], *arguments: Any) -> Any:

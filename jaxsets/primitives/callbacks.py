@@ -76,7 +76,7 @@ def _ask(
 
 
 def _solvers(make: Any, numbers: list[np.ndarray], batch: tuple[int, ...]) -> list[tuple]:
-    """Each solver that a batch needs, after the places of its pairs."""
+    """For each distinct set of parameters in a batch: which pairs have it, and its solver."""
     distinct = [_distinct([table], batch) for table in numbers]
     codes = np.zeros(np.prod(batch, dtype=int), int)
     for tables, [indices] in distinct:
@@ -107,7 +107,7 @@ class _Tile:
         self.capacities = [side.shape[-2] for side in sides]
         self.left, self.right = (index[where] for index in indices)
         self.live = [table[:, -1].nonzero()[0] for table in tables]
-        valid = np.array([not np.isnan(table).any() for table in tables])
+        valid = np.array([not np.isnan(table).any() for table in tables]) & solver.in_range
         self.valid = valid[self.left] & valid[self.right]
         low, high = np.sort([self.left, self.right], 0)[:, self.valid]
         #: For each valid pair, its place among those that are solved.

@@ -37,7 +37,7 @@ class Call:
 
     def __call__(self, *values: Any) -> Any:
         given: list[Any] = [plain_set(value, self.domain) for value in values]
-        if None in given:
+        if None in given or not self.allows_padding:
             return self._on_any(values)
         check_same_space(given[0], given[-1])
         return self._on_single_sets(given)
@@ -46,13 +46,15 @@ class Call:
         if len(values) == 1 and (result := by_size(self, values[0])) is not None:
             return result
         given = admitted(dict(zip(self.names, values, strict=True)), self.domain)
-        shapes = {x.batch_shape for x in given} - {()}
-        if not shapes and not is_traced(given):
-            return self._on_single_sets(given)
         if not self.allows_padding:
             return self.program.on_sets(given)
         if is_traced(given):
             return self.program.on_sets(list(map(on_ladder, given)))
+        # Sets that the caller has put on certain devices stay there.
+        if any(getattr(x.points, "committed", False) for x in given):
+            return self.program.on_sets([x.resized(max(x.capacity, 1)) for x in given])
+        if not (shapes := {x.batch_shape for x in given} - {()}):
+            return self._on_single_sets(given)
         sizes = capacities(given)
         if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
             return self.program.on_tables(list(map(table, given, sizes)))
@@ -64,8 +66,6 @@ class Call:
     def _on_single_sets(self, given: list[PointSet]) -> Any:
         if self.shortcut and (value := by_shortcut(self.shortcut, *given)) is not None:
             return value
-        if not self.allows_padding:
-            return self.program.on_sets(given)
         return self.program.on_tables(list(map(table, given, capacities(given))))
 
 

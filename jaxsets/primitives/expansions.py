@@ -12,6 +12,7 @@ from jaxsets.sets import PointSet
 
 # Splitting the coordinates lets the points reach this many times as far, in squared lengthscales.
 GAIN_OF_SPLIT = 256
+NUMBERS_AT_ONCE = 2**16
 
 
 class Expansion(Module):
@@ -49,8 +50,9 @@ def expansion_for(term: Radial, batches: Sequence[PointSet]) -> Expansion | None
         return None
     points = np.concatenate([np.asarray(x.points)[np.asarray(x.weights) != 0] for x in batches])
     centre, scales = points.mean(0, dtype=float), np.sqrt(term.rates)
-    offsets = (points - centre) * scales
-    reach, limit = np.vecdot(offsets, offsets).max(), safe_reach(batches[0])
+    parts = np.array_split(points, 1 + points.size // NUMBERS_AT_ONCE)
+    offsets = ((part - centre) * scales for part in parts)
+    reach, limit = max(np.vecdot(u, u).max(initial=0) for u in offsets), safe_reach(batches[0])
     if reach <= limit:
         return Expansion(centre, scales)
     if not reach <= GAIN_OF_SPLIT * limit:

@@ -76,6 +76,11 @@ class Solver:
         """Whether concrete sets should come here. If not, `compare` has a way of its own."""
         return True
 
+    @property
+    def in_range(self) -> bool:
+        """Whether its parameters are valid. Only a trace lets others get this far."""
+        return True
+
     def check_size(self, n: int, m: int) -> None:
         if n * m > self.limit:
             raise ValueError(
@@ -98,23 +103,25 @@ class Solver:
         """`value` for each pair. ``done`` hears how many more are finished."""
         order = np.lexsort((pairs.counts[pairs.columns], pairs.rows))
         rows, columns, sizes = pairs.rows[order], pairs.columns[order], pairs.sizes[order]
-        runs = np.cumsum(sizes) // PAIRS_PER_RUN + rows
-        starts = np.flatnonzero(np.diff(runs, prepend=-1))
+        filled = np.diff(np.cumsum(sizes) // PAIRS_PER_RUN, prepend=0)
+        starts = np.flatnonzero(np.diff(rows, prepend=-1) | filled)
 
         def solve(start: int, stop: int) -> Any:
             others = [pairs.sets[j] for j in columns[start:stop].tolist()]
             return self.values(pairs.sets[rows[start]], others)
 
         tasks = list(itertools.pairwise([*starts.tolist(), len(rows)]))
-        values, start = np.empty(len(rows)), 0
-        for found in self._each(solve, tasks, sizes, self.threaded_from[0]):
-            values[order[start : (start := start + len(found))]] = found
-            done(len(found))
+        values = np.empty(len(rows))
+        results = self._each(solve, tasks, sizes, self.threaded_from[0])
+        for (start, stop), found in zip(tasks, results, strict=True):
+            values[order[start:stop]] = found
+            done(stop - start)
         return values
 
     def all_moves(self, pairs: "Pairs") -> list[Moves | None]:
         """`moves` for each pair."""
-        tasks = [(pairs.sets[i], pairs.sets[j]) for i, j in zip(*pairs[2:], strict=True)]
+        indices = zip(pairs.rows, pairs.columns, strict=True)
+        tasks = [(pairs.sets[i], pairs.sets[j]) for i, j in indices]
         return list(self._each(self.moves, tasks, pairs.sizes, self.threaded_from[1]))
 
     def _each(self, fn: Callable, tasks: list, sizes: np.ndarray, threaded_from: float) -> Iterator:
@@ -131,8 +138,7 @@ class Solver:
             threads = int(np.clip(host_room() // (2 * need), 1, threads))
         step = max(len(tasks) // max(work // PAIRS_PER_CHUNK, 4 * threads), 1)
         starts = range(0, len(tasks), step)
-        chunks = map(solve, starts) if threads == 1 else threaded_map(solve, starts, threads)
-        return itertools.chain.from_iterable(chunks)
+        return itertools.chain.from_iterable(threaded_map(solve, starts, threads))
 
 
 class Pairs(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.limits import LARGE, is_small, within_memory
-from jaxsets.numerics import cast, is_traced, is_transformed, on_cpu
+from jaxsets.numerics import cast, floating_type, is_traced, is_transformed, on_cpu
 from jaxsets.primitives.batching import common_type
 from jaxsets.sets import PointSet
 from jaxsets.threads import jit_in_this_thread
@@ -49,7 +49,7 @@ def table(x: PointSet, capacity: int, count: int | None = None) -> Float[np.ndar
     """
     points = np.asarray(x.points)
     *batch, n, d = points.shape
-    rows = np.zeros((*batch, d + 1, capacity), points.dtype)
+    rows = np.zeros((*batch, d + 1, capacity), floating_type(points.dtype))
     rows[..., :d, :n], rows[..., d, :n] = points.mT, x.weights
     return rows if count is None else rows.take(np.arange(count), 0, mode="wrap")
 

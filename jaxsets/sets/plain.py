@@ -37,7 +37,7 @@ def plain_batch(arrays: Any, domain: Domain, size: int | None = None) -> PointSe
     if not isinstance(arrays, list | tuple) or set(map(type, arrays)) != {np.ndarray}:
         return None
     try:
-        flat = np.concatenate(arrays)
+        flat = np.concatenate(list(filter(len, arrays)))
     except (TypeError, ValueError):
         return None
     if not _suits(flat, domain) or not (largest := max(flat.max(), -flat.min())) < LARGEST:

@@ -59,6 +59,14 @@ def test_a_traced_matrix_with_repeats_an_outlier_and_a_bad_set(ot, rng):
     np.testing.assert_allclose(nested(spoilt, spoilt[:9]), expected[:, :9], 1e-5)
 
 
+def test_parameters_out_of_range_give_nan_under_a_trace(ot, rng):
+    x, y = rng.random((2, 5, 2))
+    orders, widths = np.array([[0.5, -1, 0, np.nan, np.inf, 1], [0, -1, 0, np.nan, 0, 1]])
+    by_order = jax.vmap(lambda p: wasserstein(x, y, p))(orders)
+    by_width = jax.vmap(lambda width: optimal_assignment(x, y, width))(widths)
+    assert np.isnan([by_order, by_width]).tolist() == [[True] * 5 + [False]] * 2
+
+
 def test_vmap_over_lengthscales_solves_each_for_itself(rng):
     sets, y, widths = js.pad(rng.random((4, 6, 2))), rng.random((5, 2)), np.array([0.05, 1, 0.05])
     expected = [[optimal_assignment(x, y, width) for x in sets.unpad()] for width in widths]

@@ -94,6 +94,10 @@ def one_process():
         matrix = jax.jit(lambda x: js.gram(js.kernels.MeanMap(0.3), x, mesh=line))(placed)
     assert_same(matrix, mean_maps(jax.device_get(sets), 0.3))
 
+    # A pure function leaves sets where the caller has put them.
+    placed = jax.device_put(sets, jax.devices()[1])
+    assert js.clouds.mean_map(placed, placed, 0.3).devices() == {jax.devices()[1]}
+
 
 def the_manuals_script_runs():
     page = (Path(__file__).parents[2] / "docs" / "scale.md").read_text()

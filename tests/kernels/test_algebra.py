@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -98,3 +99,27 @@ def test_definiteness_passes_through_the_algebra():
 def test_mistakes_are_reported_when_the_kernel_is_built(build, error):
     with pytest.raises(error):
         build()
+
+
+class Centred(js.kernels.MeanMap):
+    def embed(self, x):
+        x = super().embed(x)
+        return x.with_points(x.points - x.weights @ x.points)
+
+
+class Squared(js.kernels.Count):
+    def compare(self, a, b):
+        return super().compare(a, b) ** 2
+
+
+class Capped(js.distances.DiagramWasserstein):
+    def finish(self, value):
+        return value.clip(max=0.1)
+
+
+@pytest.mark.parametrize("node", [Centred(0.3), Squared(), Capped()], ids=repr)
+def test_a_changed_formula_loses_its_parents_fast_paths(node, rng):
+    bars = js.pad([np.sort(rng.random((n, 2))) for n in rng.integers(30, 40, 40)])
+    matrix = js.distance_matrix if isinstance(node, js.distances.Distance) else js.gram
+    expected = jax.jit(node.__call__)(bars[0], bars[1])
+    np.testing.assert_allclose([matrix(node, bars)[0, 1], node(*bars[:2])], expected, rtol=1e-5)

@@ -76,3 +76,16 @@ def test_a_wide_bandwidth_leaves_mmd_its_digits(dimension, rng):
     expected = np.sqrt(np.add.outer(left, right) - 2 * definitions.matrix(mean_map, xs, ys))
     values = js.distance_matrix(MMD(100, "matern52"), xs, ys)
     np.testing.assert_allclose(values, expected, atol=1e-3 * expected.max())
+
+
+@pytest.mark.parametrize("two_batches", [False, True])
+def test_one_spread_cloud_leaves_the_others_their_digits(two_batches, rng):
+    xs = [*definitions.clouds(rng, 20, 3, 12), np.array([[0, 0], [5e3, 0], [0, 5e3]])]
+    distance = MMD(1000, "matern52")
+    values = js.distance_matrix(distance, xs, xs[:5] if two_batches else None)[:, :5]
+    np.testing.assert_allclose(values, [[distance(x, y) for y in xs[:5]] for x in xs], rtol=0.01)
+
+
+def test_an_overflow_stays_with_its_set(rng):
+    xs = [np.float32([[1e20, 0], [0, 0]]), *definitions.clouds(rng, 20, 3, 12)]
+    assert np.isfinite(js.gram(MeanMap(0.3, "matern32"), xs)[1:, 1:]).all()

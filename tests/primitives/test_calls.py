@@ -11,11 +11,10 @@ from scipy.spatial.distance import cdist
 
 import jaxsets as js
 from jaxsets.primitives.batching import in_tiles, tile_elements
-from jaxsets.threads import jit_in_this_thread
 from tests.persistence.references import lifetimes, random_bars
 
 # The steps around a matrix's tiles compile in a few hundredths of a second.
-SMALL_STEPS = {"jit(_admit)", "jit(_atoms)", "jit(_bumps)", "jit(_embed_strip)", "jit(_finish)"}
+SMALL_STEPS = {"jit(_admit)", "jit(_atoms)", "jit(_bumps)", "jit(_embed_stack)", "jit(_finish)"}
 
 
 @contextlib.contextmanager
@@ -147,12 +146,6 @@ def test_concrete_sets_put_no_callback_or_tracer_where_it_would_stay(matrix, rng
         np.testing.assert_allclose(both(0.5), [expected] * 2, rtol=1e-5)
 
 
-def test_a_small_program_runs_in_the_calling_thread():
-    # Were it handed to XLA's thread, some of these would still be running on return.
-    power = jit_in_this_thread(lambda a: jax.numpy.linalg.matrix_power(a, 2**12))
-    assert all(power(np.eye(200, dtype="f4")).is_ready() for _ in range(5))
-
-
 def test_vmap_in_tiles_gives_the_same_values_and_gradients(rng):
     def gap(a, b):
         return jax.numpy.abs(a["scale"] * a["x"] - b).sum()
@@ -167,3 +160,27 @@ def test_vmap_in_tiles_gives_the_same_values_and_gradients(rng):
         np.testing.assert_allclose(total(tiled, x, y), cdist(2 * x, y, "cityblock"), rtol=1e-5)
         slope = jax.grad(lambda x, fn=tiled: total(fn, x, y).sum())(x)
         np.testing.assert_allclose(slope, 2 * np.sign(2 * x[:, None] - y).sum(1))
+
+
+def test_whole_numbers_as_points_keep_their_weights():
+    points, weights = np.array([[0, 0], [1, 2], [3, 1]]), [0.5, 1.5, 2.5]
+    x, kernel = js.PointSet(points, weights), js.kernels.MeanMap(1.0)
+    assert kernel(x.with_points(points), x) == pytest.approx(float(kernel(x, x)))
+
+
+def test_empty_input_changes_neither_type_nor_shape(x64, rng):
+    assert js.pad([np.float32(random_bars(rng, 3)), np.zeros((0, 2))]).dtype == np.float32
+    nothing = js.pad([random_bars(rng, 3)])[:0]
+    assert js.persistence.sliced_wasserstein(nothing, nothing, 2).shape == (0,)
+
+
+def test_a_thread_may_outlive_the_main_one():
+    program = """
+import threading, numpy as np, jaxsets as js
+def work():
+    threading.main_thread().join()
+    print(js.gram(js.kernels.MeanMap(1.0, "matern12"), np.zeros((30, 100, 1))).mean())
+threading.Thread(target=work).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert float(done.stdout) == pytest.approx(1)

@@ -17,6 +17,7 @@ from experiments.benchmarks.sweep import subjects
 from experiments.benchmarks.sweep.limits import limits
 from experiments.benchmarks.sweep.subjects import Subject
 from jaxsets.matrix.planning import make_plan
+from jaxsets.matrix.tiled import Tiled
 from jaxsets.numerics import floating_type
 from jaxsets.sets import as_batch
 from jaxsets.sets.summaries import typical_lifetime
@@ -74,7 +75,7 @@ class Case:
     def eager(self) -> Row:
         node, sizes = self.node.initialize(self.sets), np.array([len(x) for x in self.sets], float)
         route = make_plan(node, [as_batch(self.sets)]).route
-        direct = type(getattr(route, "route", route)).__name__ == "Tiled"
+        direct = isinstance(getattr(route, "route", route), Tiled)
         floor = self.floor((sizes.sum() ** 2 + sizes @ sizes) / 2) if direct else np.nan
         return self.row(partial(self.matrix, node, self.sets), self.peers, floor)
 
