@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ Tree = TypeVar("Tree")
 
 # At the default precision a GPU or TPU multiplies matrices with 10 bits.
 dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+# From this many rows on, a CPU transposes several times as fast if it does nothing else meanwhile.
+LARGE_TRANSPOSE = 1024
 
 
 def is_traced(tree: Any) -> bool:
@@ -164,12 +167,35 @@ def exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
     return total, jax.lax.stop_gradient((a - (total - share)) + (b - share))
 
 
+def unfused(fn: Callable[..., Any], *arguments: Any) -> Any:
+    """``fn(*arguments)``, compiled apart from what made the arguments.
+
+    On a CPU, XLA does not vectorise a loop into which it has fused a slice at a traced index. It
+    fuses across an `optimization_barrier`, but not into a branch.
+    """
+    if not on_cpu():
+        return fn(*arguments)
+
+    def never(*arguments: Any) -> Any:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(fn, *arguments))
+
+    # The checkpoint keeps a gradient's residuals from being copied out of the branch.
+    always = jax.lax.optimization_barrier(jnp.array(True))
+    return jax.lax.cond(always, jax.checkpoint(fn, prevent_cse=False), never, *arguments)
+
+
 def symmetrized(matrix: Array) -> Array:
     """A matrix that is symmetric up to rounding, made exactly so."""
     # Fused with what made the matrix, the two terms would be rounded differently.
     matrix = jax.lax.optimization_barrier(matrix)
+
     # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
-    return matrix / 2 + matrix.T / 2
+    def mean(a: Array, b: Array) -> Array:
+        return a / 2 + b / 2
+
+    if len(matrix) < LARGE_TRANSPOSE:
+        return mean(matrix, matrix.T)
+    return unfused(lambda matrix: unfused(mean, matrix, matrix.T), matrix)
 
 
 @jax.custom_jvp

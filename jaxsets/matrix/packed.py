@@ -24,7 +24,7 @@ from jaxsets.matrix.strips import (
     Strip,
     strips_of,
 )
-from jaxsets.matrix.tiled import computed
+from jaxsets.matrix.workers import computed
 from jaxsets.numerics import dot
 from jaxsets.pairwise import Distance, Pairwise
 from jaxsets.primitives.expansions import Expansion, expansion_for

@@ -1,6 +1,7 @@
 """Pad sets whose points come joined in one array."""
 
 import math
+import mmap
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,8 @@ from jaxsets.limits import ALWAYS_FITS, check_memory
 
 # For each number of a padded batch, while it is checked and cast.
 BYTES_TO_PAD = 24
-# XLA takes over the memory of an array that starts at a multiple of this, and copies any other.
-ALIGNMENT = 64
-# Smaller arrays are copied sooner than aligned.
-WORTH_ALIGNING = 2**15
+# Rows of padding, beyond several for each point, from which their memory is worth sparing.
+MOSTLY_EMPTY = 2**18
 
 
 def capacity_for(counts: Any, size: int | None, noun: str) -> int:
@@ -26,7 +25,7 @@ def capacity_for(counts: Any, size: int | None, noun: str) -> int:
 def padded(
     flat: np.ndarray, counts: np.ndarray, size: int | None, dtype: np.dtype, noun: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The points and unit weights of consecutive sets. Memory that stays 0 is never touched."""
+    """The points and unit weights of consecutive sets."""
     shape, dimension = (len(counts), capacity_for(counts, size, noun)), flat.shape[1]
     if (need := BYTES_TO_PAD * shape[0] * shape[1] * (dimension + 1)) > ALWAYS_FITS:
         check_memory(
@@ -35,7 +34,10 @@ def padded(
             "Pass the few largest as a batch of their own, or a slice of the sets at a time.",
             on_host=True,
         )
-    points, weights = _zeros((*shape, dimension), dtype), _zeros(shape, dtype)
+    if len(flat) == math.prod(shape):
+        return flat.astype(dtype, order="C").reshape(*shape, dimension), np.ones(shape, dtype)
+    zeros: Any = _untouched if math.prod(shape) > 8 * len(flat) + MOSTLY_EMPTY else np.zeros
+    points, weights = zeros((*shape, dimension), dtype), zeros(shape, dtype)
     places = places_of(counts, np.arange(shape[0]) * shape[1])
     # As one item a point moves several times sooner than as a row.
     item = np.dtype((np.void, dimension * dtype.itemsize))
@@ -50,8 +52,7 @@ def places_of(counts: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return shifts + np.arange(len(shifts))
 
 
-def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    if (size := math.prod(shape)) < WORTH_ALIGNING:
-        return np.zeros(shape, dtype)
-    room = np.zeros(size + ALIGNMENT, dtype)
-    return room[-room.ctypes.data % ALIGNMENT // dtype.itemsize :][:size].reshape(shape)
+def _untouched(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros that take memory only where they are written, and that XLA does not copy."""
+    pages = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, dtype).reshape(shape)

@@ -119,3 +119,11 @@ def test_shrec_entries_and_retrieval(shared, x64):
         squared = k.diagonal()[:, None] + k.diagonal() - 2 * k + np.diag(np.full(300, np.inf))
         right.append((labels[squared.argmin(1)] == labels).sum())
     assert right == [260, 266, 266, 270, 268, 268, 259]
+
+
+def test_a_large_matrix_of_distances_is_exactly_symmetric(rng):
+    sets = np.float32(rng.random((1100, 3, 2)))
+    values = np.asarray(js.gram(js.kernels.RBF(js.distances.GaussianWasserstein(), 0.5), sets))
+    assert (values == values.T).all()
+    distances = js.clouds.gaussian_wasserstein(sets[0], sets)
+    np.testing.assert_allclose(values[0], np.exp(-2 * distances**2), rtol=1e-5)

@@ -101,3 +101,10 @@ def test_fingerprints_tell_sets_apart_but_not_their_order_or_padding():
     )
     first, *others = np.asarray(jax.jit(fingerprint)(sets))
     assert [(first == other).all() for other in others] == [True, False, False]
+
+
+def test_a_batch_that_is_mostly_padding(rng):
+    arrays = [np.float32(rng.random((n, 3))) for n in [4000, *[2] * 200]]
+    for sets in js.pad(arrays), js.pad(arrays, [np.ones(len(x)) for x in arrays]):
+        assert all(map(np.array_equal, sets.unpad(), arrays))
+        assert not np.asarray(sets.points)[1:, 2:].any()
