@@ -117,12 +117,13 @@ class _Planner(NamedTuple):
         return None if basis is None else Projected(basis)
 
     def _grid(self, node: Pairwise, previous: Any) -> Route | None:
-        term = gaussians.PACKED_TERM if self._may_pack else gaussians.DIRECT_TERM
-        costs = gaussians.Costs(self.sizes, term)
+        costs = gaussians.Costs(self.sizes)
         if costs.direct < gaussians.NEGLIGIBLE or type(node).bumps is Pairwise.bumps:
             return None
         if self.purpose == "few" or self.batches[0].dimension > MAX_DIMENSION:
             return None
+        if self._may_pack:
+            costs = costs._replace(term=gaussians.PACKED_TERM)
         if (values := known((node, list(self.batches)))) is None:
             bumps = jax.eval_shape(_bumps, node, list(self.batches))
         else:

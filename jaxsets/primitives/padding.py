@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
 from jaxsets.numerics import is_traced, ladder, namespace
@@ -74,4 +74,4 @@ def by_size(fn: Callable[[Any], R], arrays: Any) -> R | None:
     except ValueError:
         return None  # The whole batch then raises it again, with the culprit's true index.
     joined = namespace(parts).concatenate(parts)[np.argsort(np.concatenate(groups))]
-    return jnp.asarray(joined)  # type: ignore[return-value]
+    return jax.device_put(joined)
