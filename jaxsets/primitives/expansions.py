@@ -7,11 +7,13 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsets.parameters import Module, static
-from jaxsets.primitives.radial import GENTLE_PROFILES, Radial, safe_reach
+from jaxsets.primitives.radial import GENTLE_PROFILES, MAX_REACH, Radial
 from jaxsets.sets import PointSet
 
 # Splitting the coordinates lets the points reach this many times as far, in squared lengthscales.
-GAIN_OF_SPLIT = 256
+GAIN_OF_SPLIT = 128
+# A product over more coordinates than this would round too much.
+SAFE_LENGTH = 128
 NUMBERS_AT_ONCE = 2**16
 
 
@@ -29,11 +31,17 @@ class Expansion(Module):
     def factors(self, points: Float[np.ndarray, "... n d"]) -> tuple[list, list]:
         """Matrices for which the squared distances are the sum of each left times its right."""
         u = (points - self.centre) * self.scales
-        coarse = u if self.step is None else np.rint(u / self.step) * self.step
-        parts = [([coarse], [coarse], np.vecdot(coarse, coarse))]
-        if self.step is not None:
+        if self.step is None:
+            # Rounding grows with the length of a product, and averages out between several.
+            count = math.ceil(math.sqrt(u.shape[-1] / SAFE_LENGTH))
+            parts = [([v], [v], np.vecdot(v, v)) for v in np.array_split(u, count, -1)]
+        else:
+            coarse = np.rint(u / self.step) * self.step
             rest = u - coarse
-            parts.append(([u, rest], [rest, coarse], np.vecdot(rest, u + coarse)))
+            parts = [
+                ([coarse], [coarse], np.vecdot(coarse, coarse)),
+                ([u, rest], [rest, coarse], np.vecdot(rest, u + coarse)),
+            ]
         left, right, ones = [], [], np.ones((*u.shape[:-1], 1))
         for own, others, squares in parts:
             # With a square at each end, the running sum stays half as large.
@@ -52,8 +60,8 @@ def expansion_for(term: Radial, batches: Sequence[PointSet]) -> Expansion | None
     centre, scales = points.mean(0, dtype=float), np.sqrt(term.rates)
     parts = np.array_split(points, 1 + points.size // NUMBERS_AT_ONCE)
     offsets = ((part - centre) * scales for part in parts)
-    reach, limit = max(np.vecdot(u, u).max(initial=0) for u in offsets), safe_reach(batches[0])
-    if reach <= limit:
+    reach = max(np.vecdot(u, u).max(initial=0) for u in offsets)
+    if reach <= (limit := MAX_REACH[points.dtype.itemsize]):
         return Expansion(centre, scales)
     if not reach <= GAIN_OF_SPLIT * limit:
         return None

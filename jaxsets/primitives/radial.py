@@ -24,8 +24,10 @@ from jaxsets.sets import PointSet
 
 # Up to here, the points' gradient is faster by direct sums than by matrix products.
 FEW_DIMENSIONS = 3
-# These have a bounded slope in the squared distance, so they can bear its expansion.
+# An expanded square is off by a few rounding steps of the sets' squared reach in lengthscales.
+# These profiles, and this reach for each size of float, keep that within the stated accuracy.
 GENTLE_PROFILES = "gaussian", "matern52", "inverse_multiquadric"
+MAX_REACH = {4: 16, 8: 2**15}
 ROWS_PER_PRODUCT = 8
 
 
@@ -59,20 +61,12 @@ def radial_sum(
     def by_products(x: PointSet) -> Array:
         a, b = _centred(x, rates), _centred(y, rates)
         reach = jax.lax.stop_gradient(jnp.maximum(a.squares.max(), b.squares.max()))
-        rough = for_whole_batch(reach > safe_reach(x))
+        rough = for_whole_batch(reach > MAX_REACH[x.dtype.itemsize])
         expanded = partial(_expanded, base, a, b, rates, lowered)
         return jax.lax.cond(rough, partial(jax.checkpoint(subtracted), x), expanded)
 
     many = x.dimension > UNROLLED_DIMENSIONS and base in GENTLE_PROFILES
     return in_blocks(by_products if many else subtracted, x)
-
-
-def safe_reach(x: PointSet) -> float:
-    """The squared reach in lengthscales up to which an expanded square keeps the stated accuracy.
-
-    It is off by a few rounding steps of that reach, and by more in long products.
-    """
-    return {4: 16, 8: 2**15}[x.dtype.itemsize] * min(1, (128 / x.dimension) ** 0.5)
 
 
 class _Centred(NamedTuple):

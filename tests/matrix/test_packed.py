@@ -46,9 +46,9 @@ def test_a_long_sum_of_equal_terms_does_not_drift():
     assert_accurate(js.gram(MeanMap(1.0, "matern12"), sets), np.exp(-gaps), np.float32)
 
 
-@pytest.mark.parametrize("dimension", [4, 200])
+@pytest.mark.parametrize("dimension", [4, 700])
 @pytest.mark.parametrize(
-    ("reach", "route"), [(12, "one product"), (3000, "split"), (1e5, "subtraction")]
+    ("reach", "route"), [(15, "one product"), (2000, "split"), (1e5, "subtraction")]
 )
 def test_many_dimensions_keep_their_digits_at_any_reach(dimension, reach, route, rng):
     # The worst case for an expanded square: single points, close to each other, far from the mean.
