@@ -52,7 +52,7 @@ def test_a_long_sum_of_equal_terms_does_not_drift():
 )
 def test_many_dimensions_keep_their_digits_at_any_reach(dimension, reach, route, rng):
     # The worst case for an expanded square: single points, close to each other, far from the mean.
-    points = rng.normal(size=(40, dimension))
+    points = rng.normal(size=(64, dimension))
     points *= np.sqrt(reach) / np.linalg.norm(points, axis=1, keepdims=True)
     points = np.vstack([points, points + 0.1 * rng.normal(size=points.shape) / dimension**0.5])
     points = np.float32(np.vstack([points, -points]) * 0.95 + 50)
