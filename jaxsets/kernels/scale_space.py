@@ -2,14 +2,12 @@
 
 from typing import Any, Self
 
-from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Parameter, positive
-from jaxsets.persistence.diffusion import heat_bumps, heat_product, heat_term, weighted
+from jaxsets.persistence.diffusion import HeatTerm, heat_bumps, heat_product, weighted
 from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.sums import Term
 from jaxsets.sets import PointSet
 from jaxsets.sets.domains import DIAGRAM
 from jaxsets.sets.summaries import typical_lifetime
@@ -39,5 +37,5 @@ class ScaleSpace(Kernel):
     def bumps(self, x: PointSet) -> Bumps:
         return heat_bumps(self.embed(x), self.sigma)
 
-    def term(self, dimension: int) -> Term:
-        return Partial(heat_term, sigma=self.sigma)
+    def term(self, dimension: int) -> HeatTerm:
+        return HeatTerm(self.sigma)

@@ -122,8 +122,6 @@ class _Planner(NamedTuple):
             return None
         if self.purpose == "few" or self.batches[0].dimension > MAX_DIMENSION:
             return None
-        if self._may_pack:
-            costs = costs._replace(term=gaussians.PACKED_TERM)
         if (values := known((node, list(self.batches)))) is None:
             bumps = jax.eval_shape(_bumps, node, list(self.batches))
         else:
@@ -131,6 +129,9 @@ class _Planner(NamedTuple):
                 bumps = _bumps(*values)
         if bumps[0] is None:
             return None
+        # A mirrored term takes about twice as long, which is what packing saves.
+        if self._may_pack and not bumps[0].mirrored:
+            costs = costs._replace(term=gaussians.PACKED_TERM)
         direct = self._direct(node, grids=False)
         if values is None or (concrete := known(bumps)) is None:
             return gaussians.patched(costs, usual_patch(bumps[0]), direct)

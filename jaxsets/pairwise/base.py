@@ -127,7 +127,7 @@ class Pairwise(Tunable):
         return None
 
     def term(self, dimension: int) -> Term | None:
-        """The summand as a pytree, if this is a sum over pairs of `atoms` or its distance."""
+        """The summand as a `Module`, if this is a sum over pairs of `atoms` or its distance."""
         return None
 
     def atoms(self, x: PointSet) -> PointSet:

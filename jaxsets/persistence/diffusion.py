@@ -1,13 +1,14 @@
 """Heat flow from a diagram's points, and the scale-space kernel (Reininghaus et al.)."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.numerics import exact_sum, rise, safe_sqrt
+from jaxsets.parameters import Module
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.grid import Bumps
 from jaxsets.primitives.sums import field, rated_sum, squared_distance
@@ -46,10 +47,14 @@ def heat_product(f: PointSet, g: PointSet, sigma: Array) -> Float[Array, ""]:
     return rated_sum(mirrored_gaussian, rate, f, g) * rate / jnp.pi
 
 
-def heat_term(p: Array, q: Array, sigma: Array) -> Array:
+class HeatTerm(Module):
     """What one pair of bars adds to `heat_product`."""
-    rate = 1 / (8 * sigma)
-    return mirrored_gaussian(p, q, rate) * (rate / jnp.pi)
+
+    sigma: Any
+
+    def __call__(self, p: Array, q: Array) -> Array:
+        rate = 1 / (8 * self.sigma)
+        return mirrored_gaussian(p, q, rate) * (rate / jnp.pi)
 
 
 def heat_bumps(f: PointSet, sigma: Array) -> Bumps:

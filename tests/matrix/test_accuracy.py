@@ -10,6 +10,7 @@ from jaxsets.distances import MMD, Induced
 from jaxsets.kernels import MeanMap, ScaleSpace
 from jaxsets.matrix.planning import make_plan
 from tests import definitions
+from tests.primitives.test_calls import compilations
 
 TOLERANCE = {np.float32: 1e-5, np.float64: 1e-10}
 FAMILIES = {
@@ -106,6 +107,9 @@ def test_short_bars_with_a_few_long_ones(dtype, rng):
     norms = expected.diagonal()[:, None] + expected.diagonal()
     squared = js.distance_matrix(Induced(kernel), sets)[:6, :6] ** 2
     assert (np.abs(squared - (norms - 2 * expected)) <= TOLERANCE[dtype] * norms).all()
+    with compilations() as names:
+        js.gram(kernel.replace(sigma=1.001 * kernel.sigma), sets, sets)
+    assert not names
 
 
 def test_shrec_entries_and_retrieval(shared, x64):

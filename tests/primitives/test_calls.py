@@ -10,6 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import jaxsets as js
+from jaxsets.matrix.planning import make_plan
 from jaxsets.primitives.batching import in_tiles, tile_elements
 from tests.persistence.references import lifetimes, random_bars
 
@@ -47,6 +48,26 @@ def test_a_stream_of_fifty_batches_compiles_a_handful_of_programs(name, rng):
             STREAMS[name]([random_bars(rng, n) for n in rng.integers(5, 41, count)])
     assert 0 < sum(name not in SMALL_STEPS for name in names) <= 7, " ".join(names)
     assert len(names) <= 14, " ".join(names)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda h: js.kernels.ScaleSpace(1e-7 * h),
+        lambda h: js.kernels.WeightedGaussian(1e-4 * h),
+        lambda h: js.kernels.RBF(js.distances.MMD(h, "matern32"), h),
+        lambda h: js.kernels.Laplace(js.distances.DiagramSlicedWasserstein(3), h),
+    ],
+)
+def test_new_hyperparameters_and_a_new_plan_compile_nothing(make, rng):
+    bars = [random_bars(rng, 30) for _ in range(40)]
+    js.gram(make(1.0), bars)
+    structure = jax.tree.structure(make_plan(make(1.0), [js.pad(bars)]))
+    with compilations() as names:
+        js.gram(make(1.1), bars)
+    assert not names
+    # A mesh takes the plan itself into a program.
+    assert jax.tree.structure(make_plan(make(1.1), [js.pad(bars)])) == structure
 
 
 def test_importing_leaves_the_slow_modules_alone():
