@@ -66,9 +66,10 @@ def _ask(
         tables = [np.ascontiguousarray(w).view(dtype) for w in words]
         batch = np.broadcast_shapes(*(table.shape[:-2] for table in tables))
         answers = np.empty((np.prod(batch, dtype=int), *shape), dtype)
+        sets, indices = _distinct(tables[:2], batch)
         with np.errstate(all="ignore"):
             for where, solver in _solvers(make, tables[2:], batch):
-                answers[where] = answer(solver, _Tile(solver, tables[:2], batch, where))
+                answers[where] = answer(solver, _Tile(solver, sets, [i[where] for i in indices]))
         return answers.view(np.uint32).reshape(*batch, *result.shape)
 
     found = jax.pure_callback(solve, result, *words, vmap_method="expand_dims")
@@ -102,10 +103,11 @@ def _distinct(stacks: list[np.ndarray], batch: tuple[int, ...]) -> tuple[list, l
 class _Tile:
     """The pairs that ``vmap`` has gathered. One that recurs, either way round, is solved once."""
 
-    def __init__(self, solver: Solver, sides: list[np.ndarray], batch: Any, where: Any) -> None:
-        tables, indices = _distinct(sides, batch)
-        self.capacities = [side.shape[-2] for side in sides]
-        self.left, self.right = (index[where] for index in indices)
+    def __init__(self, solver: Solver, every: list[np.ndarray], indices: list[np.ndarray]) -> None:
+        used, among_used = np.unique(np.concatenate(indices), return_inverse=True)
+        tables = [every[i] for i in used]
+        self.left, self.right = among_used.reshape(2, -1)
+        self.capacities = [len(every[side[0]]) for side in indices]
         self.live = [table[:, -1].nonzero()[0] for table in tables]
         valid = np.array([not np.isnan(table).any() for table in tables]) & solver.in_range
         self.valid = valid[self.left] & valid[self.right]
