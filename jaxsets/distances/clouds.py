@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from jaxsets.clouds import sliced
 from jaxsets.clouds.gaussian import Gaussian, bures_squared, frobenius_squared, gaussian
 from jaxsets.clouds.transport import Transport, transport_cost
+from jaxsets.kernels.clouds import MomentEmbedding
 from jaxsets.pairwise import Distance
 from jaxsets.parameters import Parameter, count_or_array, positive, static
 from jaxsets.primitives.directions import evenly_spread, is_count, unit_vectors
@@ -116,20 +117,13 @@ class SlicedWasserstein(Distance):
         return units, sliced.direction_shares(self.weights, units)
 
 
-class OfGaussians(Distance):
+class OfGaussians(MomentEmbedding, Distance):
     """A distance that sees only each cloud's mean and covariance."""
 
-    domain = CLOUD
     threaded = True
 
     def embed(self, x: PointSet) -> Gaussian:
         return gaussian(x)
-
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 16 * d * d
-
-    def embedding_cost(self, n: int) -> int:
-        return 64 * n
 
 
 class GaussianWasserstein(OfGaussians):

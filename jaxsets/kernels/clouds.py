@@ -12,7 +12,7 @@ from jaxsets.clouds.moments import Mean
 from jaxsets.clouds.products import Density, any_singular, check_product, density, product
 from jaxsets.clouds.summary import describe, feature_names, feature_spreads
 from jaxsets.numerics import safe_divide
-from jaxsets.pairwise import Kernel
+from jaxsets.pairwise import Kernel, Pairwise
 from jaxsets.parameters import Parameter, Tag, check_complete, measured, positive
 from jaxsets.primitives.sums import squared_distance
 from jaxsets.sets import PointSet
@@ -20,7 +20,19 @@ from jaxsets.sets.domains import CLOUD, WHOLE_POINTS
 from jaxsets.sets.summaries import typical_distance
 
 
-class ProbabilityProduct(Kernel):
+class MomentEmbedding(Pairwise):
+    """What those share that reduce each cloud to about as many numbers as its covariance has."""
+
+    domain = CLOUD
+
+    def cost(self, n: int, m: int, d: int) -> int:
+        return 16 * d * d
+
+    def embedding_cost(self, n: int) -> int:
+        return 64 * n
+
+
+class ProbabilityProduct(MomentEmbedding, Kernel):
     """`clouds.probability_product` as a kernel. ``rho`` is never fitted; a ``ridge`` is.
 
     Where some cloud is singular, `initialize` sets the ridge to the square of a tenth of the median
@@ -32,7 +44,6 @@ class ProbabilityProduct(Kernel):
 
     rho: Parameter = dataclasses.field(default=0.5, metadata={"tag": Tag("positive", fixed=True)})
     ridge: Parameter = positive(optional=True, allow_zero=True)
-    domain = CLOUD
     threaded = True
 
     def validate(self) -> None:
@@ -50,14 +61,8 @@ class ProbabilityProduct(Kernel):
     def compare(self, a: Density, b: Density) -> Float[Array, ""]:
         return product(a, b, self.rho)
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 16 * d * d
 
-    def embedding_cost(self, n: int) -> int:
-        return 64 * n
-
-
-class RelevantFeatures(Kernel):
+class RelevantFeatures(MomentEmbedding, Kernel):
     r"""A Gaussian kernel on `clouds.features`, with a lengthscale for each of them.
 
     .. math:: k(X, Y) = \mathrm{variance} \, e^{-\sum_j (w_j - w'_j)^2 / \theta_j^2}
@@ -72,7 +77,6 @@ class RelevantFeatures(Kernel):
     lengthscale: Parameter = positive()
     variance: Parameter = positive(1.0)
     spread: Parameter = measured("real", optional=True)
-    domain = CLOUD
     has_variance = True
 
     def choose(self, sets: PointSet) -> Self:
@@ -107,12 +111,6 @@ class RelevantFeatures(Kernel):
         parts = (shift / widths[: len(shift)], (a[1] - b[1]) / widths[len(shift) :])
         exponent = sum(squared_distance(part, jnp.zeros_like(part)) for part in parts)
         return self.variance * jnp.exp(-exponent)
-
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 16 * d * d
-
-    def embedding_cost(self, n: int) -> int:
-        return 64 * n
 
 
 class OptimalAssignment(Kernel):

@@ -70,7 +70,7 @@ def split(costs: Costs, bumps: Sequence[Bumps], direct: Route, to_beat: float) -
     for cut in bumps[0].width[0, -1] * np.array([4, 8, 16, 32], bumps[0].width.dtype):
         long = [(b.centres[..., -1] > cut) & (b.weights != 0) for b in bumps]
         capacity = ladder(max(mask.sum(1).max() for mask in long), fine=True)
-        rest = costs._replace(sizes=[np.full(len(mask), capacity) for mask in long]).direct
+        rest = Costs([np.full(len(mask), capacity) for mask in long]).direct
         # The strip holds two sets of features, and takes about twice the time of one.
         limit = costs.most_nodes(to_beat - rest) / 2
         short = [b.replace(weights=b.weights * ~mask) for b, mask in zip(bumps, long, strict=True)]

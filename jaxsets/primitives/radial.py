@@ -42,7 +42,7 @@ class Radial(Module):
         return self.curve(squared_distance(p, q, self.rates))
 
     def curve(self, t: Array) -> Array:
-        return -profile(self.base).deficit(t) if self.lowered else profile(self.base).value(t)
+        return _curve(self.base, t, self.lowered or None)
 
 
 def radial_sum(
@@ -106,7 +106,7 @@ def _expanded(base: str, a: _Centred, b: _Centred, rates: Array, lowered: Any) -
     return (sums * b.offsets.weights).sum()
 
 
-def _curve(base: str, t: Array, lowered: Array | None) -> Array:
+def _curve(base: str, t: Array, lowered: Array | bool | None) -> Array:
     value, deficit = profile(base)
     return value(t) if lowered is None else jnp.where(lowered, -deficit(t), value(t))
 
