@@ -105,7 +105,7 @@ def regression(kernel: js.kernels.Kernel, inputs: Inputs) -> None:
 
 def devices(inputs: Inputs) -> None:
     """Warm times on a mesh with a CPU device for each core, and without it."""
-    jax.config.update("jax_num_cpu_devices", os.cpu_count())
+    jax.config.update("jax_num_cpu_devices", os.process_cpu_count())
     mesh = jax.make_mesh((jax.device_count(),), ("sets",))
     for matrix, node, sets in [
         (js.gram, SCALE_SPACE, inputs.diagrams(2000, 5, 40)),

@@ -1,16 +1,14 @@
 """Run one function on every device of a mesh, in one process or in many."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-Tree = TypeVar("Tree")
 
-
-def adopt(mesh: Mesh, inputs: Tree) -> tuple[Mesh, Tree]:
+def adopt[Tree](mesh: Mesh, inputs: Tree) -> tuple[Mesh, Tree]:
     """The mesh to compute on, and the inputs whole in every process.
 
     Results get automatic axes where the caller's code allows it: with explicit ones, even
@@ -45,7 +43,7 @@ def to_host(array: jax.Array) -> np.ndarray:
     return np.asarray(array)
 
 
-def on_each(mesh: Mesh, fn: Callable[..., Tree], *, stacked: bool) -> Callable[..., Tree]:
+def on_each[Tree](mesh: Mesh, fn: Callable[..., Tree], *, stacked: bool) -> Callable[..., Tree]:
     """``fn`` on each device, with whole arguments. Results are ``stacked``, or else all equal."""
     results = PartitionSpec(mesh.axis_names) if stacked else PartitionSpec()
     # The check would refuse every loop that starts from zeros, in users' functions too.
@@ -61,7 +59,7 @@ def share(mesh: Mesh, count: int) -> jax.Array:
     return jax.numpy.minimum(first + np.arange(size), count - 1)
 
 
-def by_rows(mesh: Mesh | None, fn: Callable[..., Tree], rows: Any, *common: Any) -> Tree:
+def by_rows[Tree](mesh: Mesh | None, fn: Callable[..., Tree], rows: Any, *common: Any) -> Tree:
     """``fn(rows, *common)`` for a function that treats each row alone, whole on every device."""
     if mesh is None:
         return fn(rows, *common)

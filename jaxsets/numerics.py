@@ -5,15 +5,13 @@ import threading
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike
-
-Tree = TypeVar("Tree")
 
 # At the default precision a GPU or TPU multiplies matrices with 10 bits.
 dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
@@ -48,7 +46,7 @@ def _trace_states() -> tuple[Any, Any]:
     return get_opaque_trace_state, states[0]
 
 
-def known(tree: Tree) -> Tree | None:
+def known[Tree](tree: Tree) -> Tree | None:
     """The tree with NumPy leaves, or None if ``jit`` or ``vmap`` hides a value.
 
     Under ``grad`` alone the values are known, so checks and planning still run.
@@ -82,7 +80,7 @@ def _widest(*dtypes: DTypeLike) -> np.dtype:
     return np.dtype(np.float64 if wide else np.float32)
 
 
-def cast(tree: Tree, dtype: DTypeLike) -> Tree:
+def cast[Tree](tree: Tree, dtype: DTypeLike) -> Tree:
     """Every floating leaf as ``dtype``, so that a hyperparameter never widens a result."""
 
     def convert(leaf: Any) -> Array:
@@ -94,7 +92,7 @@ def cast(tree: Tree, dtype: DTypeLike) -> Tree:
     return jax.tree.map(convert, tree)
 
 
-def strongly_typed(tree: Tree, dtype: DTypeLike) -> Tree:
+def strongly_typed[Tree](tree: Tree, dtype: DTypeLike) -> Tree:
     """Floats as at least ``dtype``, and no weak type, which would make a loop compile twice."""
 
     def convert(leaf: Any) -> Array:

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool
 from jaxsets.numerics import known, namespace
 
 #: A number or an array; also ``fixed(...)``, or None where ``initialize`` is to choose.
-Parameter: TypeAlias = Any
+type Parameter = Any
 
 
 class Tag(NamedTuple):
@@ -97,7 +97,7 @@ def as_leaf(name: str, value: Any) -> Any:
         return jnp.asarray(value, float)
     try:
         array = np.array(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{name} must be a number or an array, not {value!r}.") from None
     return array if array.ndim else float(array)
 
@@ -171,7 +171,7 @@ class Module:
         unset = {name: fn for name, fn in choose.items() if getattr(self, name) is None}
         return self.replace(**{name: fn() for name, fn in unset.items()})
 
-    def children(self) -> dict[str, "Module"]:
+    def children(self) -> dict[str, Module]:
         """The fields that hold modules."""
         values = {name: getattr(self, name) for name in self.tags}
         return {name: value for name, value in values.items() if isinstance(value, Module)}
@@ -273,10 +273,7 @@ def out_of_range(module: Module) -> Bool[Array, ""]:
     return jnp.array(faults, bool).any()
 
 
-M = TypeVar("M", bound=Module)
-
-
-def unconstrain(module: M) -> tuple[dict[str, Array], Callable[[dict[str, Array]], M]]:
+def unconstrain[M: Module](module: M) -> tuple[dict[str, Array], Callable[[dict[str, Array]], M]]:
     """The free hyperparameters as unconstrained arrays, and the function that puts them back.
 
     Positive ones come as logarithms, and fixed ones are left out.
@@ -304,7 +301,7 @@ def free_values(module: Module) -> dict[str, Any]:
     return raw
 
 
-def constrain(module: M, raw: dict[str, Any]) -> M:
+def constrain[M: Module](module: M, raw: dict[str, Any]) -> M:
     """The second half of `unconstrain`."""
     logged = {path for path, _, tag in hyperparameters(module) if tag.kind == "positive"}
 

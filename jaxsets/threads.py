@@ -5,17 +5,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
-
-R = TypeVar("R")
 
 # Enough that one slow task seldom leaves the other threads idle.
 QUEUED_PER_THREAD = 16
 
 
-def threaded_map(fn: Callable[[Any], R], tasks: Iterable[Any], threads: int) -> Iterator[R]:
+def threaded_map[R](fn: Callable[[Any], R], tasks: Iterable[Any], threads: int) -> Iterator[R]:
     """``map``. An executor's own queues all tasks first, and runs them if interrupted there."""
     # Executors take no more tasks once the main thread has ended.
     if threads == 1 or not threading.main_thread().is_alive():
@@ -33,7 +31,7 @@ def threaded_map(fn: Callable[[Any], R], tasks: Iterable[Any], threads: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def jit_in_this_thread(fn: Callable[..., R]) -> Callable[..., R]:
+def jit_in_this_thread[R](fn: Callable[..., R]) -> Callable[..., R]:
     """`jax.jit` for a CPU outside all transformations, which hands no work to XLA's own threads.
 
     A handover takes longer than a small program, and makes calls from several threads take turns.
@@ -50,5 +48,5 @@ def jit_in_this_thread(fn: Callable[..., R]) -> Callable[..., R]:
     return jax.jit(with_callback, compiler_options=unsplit)
 
 
-def _same(value: R) -> R:
+def _same[R](value: R) -> R:
     return value

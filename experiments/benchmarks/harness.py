@@ -29,7 +29,7 @@ class Peer:
     #: The largest difference allowed, relative to the largest value. None for other quantities.
     tolerance: float | None = 1e-4
     #: A further part of the work, whose time is added.
-    rest: "Peer | None" = None
+    rest: Peer | None = None
 
     @functools.cached_property
     def outcome(self) -> tuple[Any, float]:
@@ -108,7 +108,9 @@ def difference(ours: Any, theirs: Any) -> float:
 
 
 def hardware() -> str:
-    return f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
+    return (
+        f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.process_cpu_count()} cores"
+    )
 
 
 HEADER = """\

@@ -60,7 +60,7 @@ def gudhi_seconds(bars: list[np.ndarray], search: GridSearchCV) -> float:
 
 def main(arguments: list[str] | None = None) -> report.Table:
     options = shrec.parser(__doc__).parse_args(arguments)
-    cores, times = os.cpu_count() or 1, {}
+    cores, times = os.process_cpu_count() or 1, {}
     for frequency, (bars, labels) in shrec.shapes(options).items():
         search, ours = timed(
             grid_search(SIGMAS[2:3] if options.small else SIGMAS).fit, bars, labels

@@ -1,7 +1,7 @@
 """Clouds as mean embeddings of a radial kernel, and the distance between those."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jaxsets.sets.domains import CLOUD
 from jaxsets.sets.identity import fingerprint, settle
 
 #: Gives each point a positive weight, from an ``[n, d]`` array of points.
-Weight: TypeAlias = Callable[[Array], Array]
+type Weight = Callable[[Array], Array]
 
 
 def probability(x: PointSet, weight: Weight | None = None) -> PointSet:

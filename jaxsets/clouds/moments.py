@@ -21,7 +21,7 @@ class Mean(NamedTuple):
     anchor: Float[Array, "d"]
     offset: Float[Array, "d"]
 
-    def minus(self, other: "Mean") -> Float[Array, "d"]:
+    def minus(self, other: Mean) -> Float[Array, "d"]:
         return (self.anchor - other.anchor) + (self.offset - other.offset)
 
 

@@ -4,9 +4,8 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 2**27
 #: A file's form is judged on this many characters, so that nonsense is refused at once.

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,7 @@ from jaxsets.io.dialects import (
 from jaxsets.io.files import HEAD, quoted, text_of
 
 #: A column's name in the header, in any case, or its position from 0.
-Column: TypeAlias = str | int
-T = TypeVar("T")
+type Column = str | int
 
 #: Names of columns that tell sets or rows apart, and are no coordinates.
 LABELS = {"id", "index", "key", "name", "label", "set", "layout", "cloud", "diagram", "group"}
@@ -30,8 +29,8 @@ SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 MAX_CELLS = 2**25
 
 
-def read_table(
-    path: Path, known: Collection[str], decimal: str | None, interpret: Callable[["Table"], T]
+def read_table[T](
+    path: Path, known: Collection[str], decimal: str | None, interpret: Callable[[Table], T]
 ) -> T:
     """``interpret`` of the table; first of its head alone, so that a fault there shows at once."""
     if decimal not in (None, ".", ","):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,6 @@ from jaxsets.devices import to_host
 from jaxsets.numerics import is_traced, namespace
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet
-
-Tree = TypeVar("Tree")
 
 SETS_PER_BLOCK = 4096
 OUT_IS_CONCRETE = "out= is for concrete values: leave it out with jit, grad, vmap or a plan."
@@ -41,7 +39,7 @@ def blocks_of(sets: PointSet) -> list[tuple[slice, PointSet]]:
     return [(span, jax.tree.map(lambda a, s=span: a[s], sets)) for span in spans(len(sets))]
 
 
-def by_blocks(fn: Callable[[PointSet], Tree], sets: PointSet) -> Tree:
+def by_blocks[Tree](fn: Callable[[PointSet], Tree], sets: PointSet) -> Tree:
     """``fn(sets)``, for a function whose results have a row for each set."""
     if is_traced(sets) or len(spans(len(sets))) == 1:
         return fn(sets)

@@ -1,7 +1,7 @@
 """Feature vectors whose inner products are a kernel, for the kernels that have them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jaxsets.sets import PointSet
 from jaxsets.sets.channels import in_channel
 
 #: For each elementary kernel within a kernel: its grid, or None if it is linear.
-Grids: TypeAlias = tuple[Grid | None, ...]
+type Grids = tuple[Grid | None, ...]
 
 
 def exact_grids(

@@ -34,7 +34,7 @@ class Strip(NamedTuple):
     def used(self) -> Bool[np.ndarray, "blocks"]:
         return self.first != SPARE
 
-    def meets(self, later: "Strip") -> Bool[np.ndarray, "blocks blocks"]:
+    def meets(self, later: Strip) -> Bool[np.ndarray, "blocks blocks"]:
         """For blocks of this strip and those after them, whether some set is in both."""
         return (self.last[:, None] >= later.first) & later.used
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,10 +11,8 @@ from jaxsets.numerics import floating_type
 from jaxsets.progress import progress_bar
 from jaxsets.threads import threaded_map
 
-R = TypeVar("R")
 
-
-def computed(
+def computed[R](
     fn: Callable[[Any], R], tiles: Any, progress: bool | None, *, threaded: bool
 ) -> Iterator[R]:
     """``map`` with a progress bar. The first tile goes alone, so that only one thread compiles."""
@@ -26,5 +24,7 @@ def computed(
 
     yield fn(tiles[0])
     if len(tiles) > 1:
-        rest = threaded_map(in_same_mode, tiles[1:], (os.cpu_count() or 1) if threaded else 1)
+        rest = threaded_map(
+            in_same_mode, tiles[1:], (os.process_cpu_count() or 1) if threaded else 1
+        )
         yield from progress_bar("tiles", progress, iterable=rest, total=len(tiles) - 1)

@@ -38,17 +38,17 @@ class Kernel(Pairwise):
                 return part.fault()
         return f"{self!r} is not positive definite. Use {self.alternative}."
 
-    def _kernels(self) -> list["Kernel"]:
+    def _kernels(self) -> list[Kernel]:
         return [child for child in self.children().values() if isinstance(child, Kernel)]
 
-    def __add__(self, other: "Kernel") -> "Kernel":
+    def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other)
 
-    def __radd__(self, other: Any) -> "Kernel":
+    def __radd__(self, other: Any) -> Kernel:
         # The built-in sum starts from 0.
         return self if isinstance(other, int) and other == 0 else Sum(other, self)
 
-    def __mul__(self, other: "Kernel | Parameter") -> "Kernel":
+    def __mul__(self, other: Kernel | Parameter) -> Kernel:
         return Product(self, other) if callable(other) else Scaled(self, other)
 
     __rmul__ = __mul__

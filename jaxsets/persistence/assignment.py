@@ -1,7 +1,7 @@
 """Optimal matchings between diagrams of finite bars, in float64 NumPy."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -9,7 +9,7 @@ import scipy
 from jaxsets.primitives.host import NOWHERE
 
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
-Pairs: TypeAlias = tuple[np.ndarray, np.ndarray]
+type Pairs = tuple[np.ndarray, np.ndarray]
 
 # A total below this share of the dearest move to the diagonal has lost too many digits.
 RESOLVED = 1e-5

@@ -1,7 +1,7 @@
 """Heat flow from a diagram's points, and the scale-space kernel (Reininghaus et al.)."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jaxsets.sets.domains import DIAGRAM
 from jaxsets.sets.identity import fingerprint, settle
 
 #: Gives each bar a weight, from an array of lifetimes.
-Weight: TypeAlias = Callable[[Array], Array]
+type Weight = Callable[[Array], Array]
 
 
 def lifetimes(f: PointSet) -> Float[Array, "n"]:

@@ -3,21 +3,19 @@
 The keys are an array, or a tuple of arrays in which each breaks the ties of those before it.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-Keys = TypeVar("Keys")
-
 # More parts mean fewer passes over memory, but XLA repeats the work that the outputs share.
 PARTS_PER_PASS = 4
 ODD_FACTORS = (1, 3, 5, 7)
 
 
-def sort_columns(keys: Keys) -> Keys:
+def sort_columns[Keys](keys: Keys) -> Keys:
     """Each column in rising order, by Batcher's bitonic sort as one small loop."""
     levels = range((len(jax.tree.leaves(keys)[0]) - 1).bit_length())
     return _exchanged(
@@ -25,7 +23,7 @@ def sort_columns(keys: Keys) -> Keys:
     )
 
 
-def merge_in_loop(rising: Keys, falling: Keys) -> Keys:
+def merge_in_loop[Keys](rising: Keys, falling: Keys) -> Keys:
     """Each column's union in rising order. Slower than `merge_columns`, but quick to compile."""
     # A valley needs no padding, for the infinities past its end continue it.
     keys = jax.tree.map(lambda up, down: jnp.concatenate([down, up]), rising, falling)
@@ -33,7 +31,7 @@ def merge_in_loop(rising: Keys, falling: Keys) -> Keys:
     return _exchanged(keys, [1 << j for j in reversed(levels)])
 
 
-def _exchanged(keys: Keys, flips: list[int]) -> Keys:
+def _exchanged[Keys](keys: Keys, flips: list[int]) -> Keys:
     """For each flip in turn, order the rows whose indices differ by these bits."""
     rows = np.arange(len(jax.tree.leaves(keys)[0]))
 
@@ -63,7 +61,7 @@ def merge_columns(rising: Float[Array, "n k"], falling: Float[Array, "m k"]) -> 
     return runs
 
 
-def ordered(a: Keys, b: Keys) -> tuple[Keys, Keys]:
+def ordered[Keys](a: Keys, b: Keys) -> tuple[Keys, Keys]:
     """The smaller and the larger. Unlike with min and max, a tie's gradient is not shared out."""
     rising = _less(a, b)
     return _choose(rising, a, b), _choose(rising, b, a)
@@ -77,7 +75,7 @@ def _less(a: Any, b: Any) -> Array:
     return less
 
 
-def _choose(condition: Array, a: Keys, b: Keys) -> Keys:
+def _choose[Keys](condition: Array, a: Keys, b: Keys) -> Keys:
     return jax.tree.map(lambda x, y: jnp.where(condition, x, y), a, b)
 
 

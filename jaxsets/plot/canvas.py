@@ -1,6 +1,6 @@
 """What all pictures share: axes, colours, plain text, and sets as NumPy arrays."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from jaxsets.sets.checks import check_values
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
 else:
-    Axes: TypeAlias = Any
+    type Axes = Any
 
 MAIN, ACCENT, MUTED = "C0", "C1", "0.55"
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,15 +14,13 @@ from jaxsets.numerics import floating_type, on_cpu
 from jaxsets.primitives.derivatives import sparse_jvp
 from jaxsets.sets import PointSet
 
-R = TypeVar("R")
-
 
 def common_type(given: list[PointSet]) -> np.dtype:
     """The floating type in which these sets are compared."""
     return floating_type(*[x.dtype for x in given])
 
 
-def over_batches(fn: Callable[..., R], given: list[PointSet]) -> R:
+def over_batches[R](fn: Callable[..., R], given: list[PointSet]) -> R:
     """Apply a function of single sets over their batch axes, which broadcast."""
     batch = jnp.broadcast_shapes(*(x.batch_shape for x in given))
     if not batch:
@@ -44,7 +42,7 @@ def tile_elements() -> int:
     return 2**22 if on_cpu() else 2**27
 
 
-def map_in_chunks(fn: Callable[[Any], R], rows: Any, footprint: int) -> R:
+def map_in_chunks[R](fn: Callable[[Any], R], rows: Any, footprint: int) -> R:
     """``vmap``, with memory bounded in the gradient too. One row holds ``footprint`` numbers."""
     count = len(jax.tree.leaves(rows)[0])
     if count == 1:

@@ -1,20 +1,18 @@
 """Remember what a function made of its arguments, so that a loop checks them only once."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from jaxsets.limits import LARGE
 from jaxsets.numerics import is_traced
 
-R = TypeVar("R")
-
 KEPT = 64
 PLAIN = {bool, float, int, str, type(None), np.float32, np.float64, np.int32, np.int64}
 
 
-def remembered(fn: Callable[..., R]) -> Callable[..., R]:
+def remembered[R](fn: Callable[..., R]) -> Callable[..., R]:
     """`functools.lru_cache` that takes small arrays by their content, and keeps nothing traced."""
     results: dict[Hashable, R] = {}
 

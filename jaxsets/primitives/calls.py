@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,9 +19,6 @@ from jaxsets.primitives.programs import Program, table
 from jaxsets.sets import PointSet, as_sets
 from jaxsets.sets.domains import Domain, check_same_space
 from jaxsets.sets.plain import plain_batch, plain_set
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +82,7 @@ class _Formula(NamedTuple):
         return over_batches(lambda *xs: self.formula(*map(admit, xs), **arguments), given)
 
 
-def set_function(
+def set_function[**P, R](
     domain: Domain,
     *,
     sets: int = 2,

@@ -16,7 +16,7 @@ class Doubled(NamedTuple):
     low: Array
 
     @staticmethod
-    def of(value: Array) -> "Doubled":
+    def of(value: Array) -> Doubled:
         return Doubled(value, jnp.zeros_like(value))
 
 

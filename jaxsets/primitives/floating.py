@@ -25,7 +25,7 @@ class FloatingGrid(NamedTuple):
     shape: tuple[int, ...]
 
     @staticmethod
-    def around(batches: Sequence[Any], shape: tuple[int, ...]) -> "FloatingGrid":
+    def around(batches: Sequence[Any], shape: tuple[int, ...]) -> FloatingGrid:
         """The grid that covers these batches of `Bumps`. Its counts are NaN if there are none."""
         batches = jax.lax.stop_gradient(batches)
         width, rule = batches[0].width[0], RULES[batches[0].width.dtype]

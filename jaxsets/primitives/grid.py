@@ -35,7 +35,7 @@ class Rule(NamedTuple):
     margin: float
     open_margin: float
 
-    def steps(self, bumps: "Bumps") -> np.ndarray:
+    def steps(self, bumps: Bumps) -> np.ndarray:
         """The step on each axis. A bump close to its mirror image is steeper than a Gaussian."""
         steps = np.full(bumps.width.shape[-1], self.step)
         steps[-1] *= 0.92 if bumps.mirrored else 1

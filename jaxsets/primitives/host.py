@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -28,7 +28,7 @@ LEAST_SIZE = 256
 
 #: The finished value for one concrete pair, or None where it declines. For sorting and matching
 #: NumPy is quicker than XLA, and it compiles nothing.
-Shortcut: TypeAlias = Callable[[PointSet, PointSet], float | None]
+type Shortcut = Callable[[PointSet, PointSet], float | None]
 
 
 class Moves(NamedTuple):
@@ -40,7 +40,7 @@ class Moves(NamedTuple):
     #: For each set, the derivative of the cost in each point's mass.
     potentials: tuple[Any, Any] = (0.0, 0.0)
 
-    def turned(self) -> "Moves":
+    def turned(self) -> Moves:
         return Moves(self.columns, self.rows, self.flows, self.potentials[::-1])
 
 
@@ -99,7 +99,7 @@ class Solver:
         self.check_size(len(a[0]), len(b[0]))
         return self.value(self.prepare(*a), self.prepare(*b))
 
-    def all_values(self, pairs: "Pairs", done: Callable[[int], Any] = int) -> np.ndarray:
+    def all_values(self, pairs: Pairs, done: Callable[[int], Any] = int) -> np.ndarray:
         """`value` for each pair. ``done`` hears how many more are finished."""
         order = np.lexsort((pairs.counts[pairs.columns], pairs.rows))
         rows, columns, sizes = pairs.rows[order], pairs.columns[order], pairs.sizes[order]
@@ -118,7 +118,7 @@ class Solver:
             done(stop - start)
         return values
 
-    def all_moves(self, pairs: "Pairs") -> list[Moves | None]:
+    def all_moves(self, pairs: Pairs) -> list[Moves | None]:
         """`moves` for each pair."""
         indices = zip(pairs.rows, pairs.columns, strict=True)
         tasks = [(pairs.sets[i], pairs.sets[j]) for i, j in indices]
@@ -131,7 +131,7 @@ class Solver:
             with np.errstate(all="ignore"):
                 return list(itertools.starmap(fn, tasks[start : start + step]))
 
-        work, threads = int(sizes.sum()), os.cpu_count() or 1
+        work, threads = int(sizes.sum()), os.process_cpu_count() or 1
         if work < PAIRS_PER_CHUNK or work < threaded_from * len(sizes):
             threads = 1
         elif threads * (need := self.bytes_per_pair * int(sizes.max())) > ALWAYS_FITS:

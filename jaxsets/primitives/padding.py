@@ -3,15 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxsets.numerics import is_traced, ladder, namespace
 from jaxsets.sets import PointSet
-
-R = TypeVar("R")
 
 # Two sets of up to this many points are padded to one size, so that far fewer shapes compile.
 SHARED_CAPACITY = 512
@@ -55,7 +53,7 @@ def rounded_count(count: int, cost: float) -> int:
     return ladder(count) if count > 4 or ladder(count) * cost <= NEGLIGIBLE_COST else count
 
 
-def by_size(fn: Callable[[Any], R], arrays: Any) -> R | None:
+def by_size[R](fn: Callable[[Any], R], arrays: Any) -> R | None:
     """``fn`` of a list of arrays in groups of like size; None unless padding would swamp them."""
     if not isinstance(arrays, list | tuple) or len(arrays) < 2:
         return None

@@ -1,7 +1,7 @@
 """Batches from the ragged arrays that users hold."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jaxsets.sets.point_set import PointSet
 from jaxsets.sets.ragged import capacity_for, padded
 
 #: A `PointSet`, an array of points, or a list of either.
-Sets: TypeAlias = PointSet | Sequence[Any] | np.ndarray | jax.Array
+type Sets = PointSet | Sequence[Any] | np.ndarray | jax.Array
 
 
 def pad(

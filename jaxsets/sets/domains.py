@@ -27,7 +27,7 @@ class Domain(NamedTuple):
         return "diagram" if self.bars else "set"
 
     @staticmethod
-    def shared(domains: list["Domain"]) -> "Domain":
+    def shared(domains: list[Domain]) -> Domain:
         """The sets that lie in all of these."""
         bars, essential, whole, occupied, channels = zip(*domains, strict=True)
         return Domain(any(bars), all(essential), any(whole), any(occupied), sum(channels, ()))

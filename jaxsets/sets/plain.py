@@ -38,7 +38,7 @@ def plain_batch(arrays: Any, domain: Domain, size: int | None = None) -> PointSe
         return None
     try:
         flat = np.concatenate(list(filter(len, arrays)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     if not _suits(flat, domain) or not (largest := max(flat.max(), -flat.min())) < LARGEST:
         return None

@@ -23,7 +23,7 @@ class Graded(NamedTuple):
     def present(self) -> set[int]:
         return set(self.computed or np.unique(self.dimensions).tolist())
 
-    def only(self, wanted: Sequence[int], name: str) -> "Graded":
+    def only(self, wanted: Sequence[int], name: str) -> Graded:
         """The bars of these dimensions."""
         if self.computed and (absent := sorted(set(wanted) - set(self.computed))):
             raise ValueError(f"{name} has dimensions {list(self.computed)}, and not {absent[0]}.")
@@ -102,7 +102,7 @@ def _is_one_from_ripser(items: list[Any]) -> bool:
 def _from_intervals(intervals: Sequence[Any], name: str) -> Graded:
     try:
         dimensions, bars = (np.array(part, float) for part in zip(*intervals, strict=True))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must hold (dimension, (birth, death)) throughout.") from None
     if not (valid := are_dimensions(dimensions)).all():
         raise ValueError(f"{name} has a bar of dimension {dimensions[~valid][0]:g}.")

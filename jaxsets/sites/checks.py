@@ -17,7 +17,7 @@ def coordinates(name: str, value: Any) -> np.ndarray:
         raise TypeError(f"{name} is traced, but a site is constant. Build it outside jit and grad.")
     try:
         array = np.array(value, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must be an array of numbers, not {value!r}.") from None
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, not {array}.")

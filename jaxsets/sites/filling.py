@@ -22,7 +22,7 @@ GROUP_PAIRS, GROUP_LAYOUTS = 2**16, 8
 BYTES_PER_COORDINATE = 32
 
 
-def sample(site: "Site", key: Array, count: int, low: int, high: int, dtype: np.dtype) -> PointSet:
+def sample(site: Site, key: Array, count: int, low: int, high: int, dtype: np.dtype) -> PointSet:
     """`Site.sample`, once its arguments are checked."""
     frame, capacity = site.frame(dtype, host=True), max(high, 1)
     request = f"A sample of {count:,} layouts of {high:,} points"
@@ -62,7 +62,7 @@ def sample(site: "Site", key: Array, count: int, low: int, high: int, dtype: np.
 
 
 def _push_apart(
-    site: "Site", dtype: np.dtype, local: np.ndarray, mask: np.ndarray, complete: np.ndarray
+    site: Site, dtype: np.dtype, local: np.ndarray, mask: np.ndarray, complete: np.ndarray
 ) -> None:
     """Repair jammed layouts in place, smallest first, for as long as that mostly works."""
     frame, n = site.frame(dtype, host=True), mask.shape[1]
@@ -80,7 +80,7 @@ def _push_apart(
 
 
 def _copy_packings(
-    site: "Site",
+    site: Site,
     dtype: np.dtype,
     rng: np.random.Generator,
     local: np.ndarray,

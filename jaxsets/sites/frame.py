@@ -1,14 +1,14 @@
 """A site as numerical code sees it: centred, of about unit size, in one floating type."""
 
 from types import ModuleType
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 #: A NumPy array on the host, or a JAX array under a trace.
-Values: TypeAlias = Any
+type Values = Any
 
 
 class Region(Protocol):

@@ -98,6 +98,6 @@ class Journal:
 def _parsed(line: bytes) -> dict[str, Any] | None:
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return record if isinstance(record, dict) else None

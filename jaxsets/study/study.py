@@ -77,7 +77,7 @@ class Study:
             self._journal.begin(settings)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], *, kernel: Kernel | None = None) -> "Study":
+    def open(cls, path: str | os.PathLike[str], *, kernel: Kernel | None = None) -> Study:
         """Resume a study with the site and the settings that its file holds."""
         journal = Journal(path)
         if journal.header is None:
@@ -160,7 +160,7 @@ class Study:
 
     def run(
         self, fn: Callable[[Layout], ArrayLike], budget: int, *, progress: bool | None = None
-    ) -> "Study":
+    ) -> Study:
         """Ask and tell ``fn`` until there are ``budget`` trials, pending layouts first.
 
         If ``fn`` raises, the exception carries this study as ``.study``, and `run` can go on.

@@ -38,7 +38,7 @@ def _exponentials(values: jax.Array) -> jax.Array:
 @functools.cache
 def limits(dtype: np.dtype) -> Limits:
     """From exponentials that stay in the cache, on every core, and from a large matrix product."""
-    workers, size, side = (os.cpu_count(), 2**15, 1024) if on_cpu() else (1, 2**23, 8192)
+    workers, size, side = (os.process_cpu_count(), 2**15, 1024) if on_cpu() else (1, 2**23, 8192)
     values, matrix = jnp.ones(size, dtype), jnp.ones((side, side), dtype)
 
     def on_one_core(values: jax.Array) -> jax.Array:
