@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,14 @@ from jaxsets.sites.edges import Edges
 from jaxsets.sites.frame import Region
 from jaxsets.sites.site import Site
 
+if TYPE_CHECKING:
+    from shapely import Geometry, Polygon
+
 MAX_CORNERS = 20_000
 # Sides of the polygon that stands in for a setback's arc around a corner.
 ARC_SIDES = 16
+#: A gap between polygons is a crack up to this share of the root of their area: 10 cm for 1 km².
+CRACK = 1e-4
 
 
 class Polygons(Site):
@@ -168,7 +173,44 @@ def _union(name: str, polygons: tuple[tuple[np.ndarray, ...], ...]) -> Any:
                     f"{name}[{i}] is not a valid polygon: {shapely.is_valid_reason(shape)}. "
                     "List its corners in order around it."
                 )
-    return shapely.union_all(shapes)
+    return _without_cracks(shapes)
+
+
+def _without_cracks(shapes: list[Polygon]) -> Geometry:
+    """The union. A corner rounded off a neighbour's edge would leave a crack, with a setback."""
+    import shapely
+
+    union = shapely.union_all(shapes)
+    if len(shapes) < 2:
+        return union
+    width = CRACK * math.sqrt(union.area)
+    grown = shapely.buffer(shapes, width / 2, quad_segs=2)
+    first, second = shapely.STRtree(grown).query(grown, "intersects")
+    first, second = first[first < second], second[first < second]
+    if not first.size:
+        return union
+    # Only between two polygons: a narrow slit or hole in one was drawn on purpose.
+    wide = shapely.buffer(shapes, width, quad_segs=2)
+    seams = shapely.union_all(shapely.intersection(wide[first], wide[second]))
+    # What lies outside grows back a little further, so that no patch shares an edge with the land.
+    outside = shapely.difference(union.envelope.buffer(3 * width), shapely.union_all(grown))
+    patches = shapely.difference(seams, outside.buffer(0.501 * width, join_style="mitre"))
+    mended = shapely.union_all([*shapes, *_with_area(patches)])
+    # Where a crack's sides cross just beyond its patch, they enclose a speck.
+    mended = shapely.union_all(
+        [
+            shapely.Polygon(part.exterior, [h for h in part.interiors if not seams.covers(h)])
+            for part in _with_area(mended)
+        ]
+    )
+    had_cracks = union.length - mended.length > width or len(_rings(mended)) < len(_rings(union))
+    return mended if had_cracks else union
+
+
+def _with_area(geometry: Geometry) -> list[Polygon]:
+    import shapely
+
+    return [part for part in shapely.get_parts(geometry) if part.area]
 
 
 def _rings(land: Any) -> list[np.ndarray]:
