@@ -1,28 +1,28 @@
 """Sites from GeoJSON."""
 
 import json
-import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxsets.extras import require
 from jaxsets.io.files import PathLike, reading, text_of
+from jaxsets.io.projections import System, in_metres
 from jaxsets.sites import Polygons
+
+if TYPE_CHECKING:
+    from shapely import Geometry
 
 MAX_BYTES = 2**24
 MAX_COORDINATE = 1e15
-PLANAR = "planar"
-WGS84 = "OGC:CRS84"
-# WGS 84, ETRS89 and NAD83, as files name them.
-IN_DEGREES = re.compile(r"CRS:?84|\b(4326|4258|4269)\b", re.I)
+
+type Properties = dict[str, Any]
 
 
 def read_site(
     path: PathLike,
     *,
-    crs: Any = None,
+    crs: System | None = None,
     exclude: Mapping[str, Any] | None = None,
     setback: float = 0,
     min_spacing: float = 0,
@@ -30,14 +30,14 @@ def read_site(
     """The polygons of a GeoJSON file as a site, and its points as those that stand already.
 
     Features whose properties match ``exclude``, as ``{"kind": "wreck"}``, are exclusion zones.
-    Degrees are no lengths, so a file in them needs the map projection ``crs``, as
-    ``"EPSG:32632"``. ``crs="planar"`` takes small coordinates as they are.
+    Lengths are metres on the ground, so a file in degrees, feet or a stretched map needs the
+    projection ``crs``, as ``"EPSG:32632"``. ``crs="planar"`` takes coordinates as they are.
     """
     import shapely
 
     with reading(path, MAX_BYTES) as file:
-        shapes, properties, source = _features(text_of(file))
-        shapes = _in_plane(shapes, source, crs)
+        written, properties, source = _features(text_of(file))
+        shapes = in_metres(written, source, crs)
         excluded = np.array([bool(exclude) and _matches(p, exclude or {}) for p in properties])
         if exclude and not excluded.any():
             raise ValueError(f"No feature has the properties {dict(exclude)}.")
@@ -53,60 +53,72 @@ def read_site(
         )
         site = Polygons(list(parcels), list(shapes[excluded]), setback, min_spacing, fixed=fixed)
         if exclude is None:
-            _refuse_nested(parcels)
+            _refuse_nested(written[kinds == 2])
         return site
 
 
-def _features(text: str) -> tuple[np.ndarray, list[dict[str, Any]], str | None]:
+def _features(text: str) -> tuple[np.ndarray, list[Properties], str | None]:
     """Each simple geometry, its feature's properties, and the system that the file names."""
     import shapely
 
     try:
-        document = json.loads(text)
-        features = document.get("features", [document])
-        named = (document.get("crs") or {}).get("properties", {}).get("name")
-        shapes, properties = [], []
-        for feature in features:
-            if (geometry := feature.get("geometry", feature)) is not None:
-                parts = shapely.get_parts(shapely.from_geojson(json.dumps(geometry)))
-                shapes += list(shapely.force_2d(parts))
-                properties += [dict(feature.get("properties") or {})] * len(parts)
+        parts = list(_parts(json.loads(text), {}, None))
+    except KeyError as error:
+        raise ValueError(f"It is not GeoJSON: an object lacks {error}.") from error
     except json.JSONDecodeError as error:
         raise ValueError(f"It is not JSON: {error}.") from error
-    except (AttributeError, RecursionError, TypeError, ValueError, shapely.GEOSException) as error:
+    except (
+        AttributeError,
+        RecursionError,
+        TypeError,
+        ValueError,
+        shapely.GEOSException,
+    ) as error:
         raise ValueError(f"It is not GeoJSON: {error!s:.200}") from error
+    shapes = [shape for shape, _, _ in parts]
     if not any(shapely.get_dimensions(shape) == 2 for shape in shapes):
         raise ValueError("It holds no polygon.")
     if np.abs(shapely.get_coordinates(shapes)).max(initial=0) > MAX_COORDINATE:
         raise ValueError(f"It has a coordinate beyond {MAX_COORDINATE:g}, which no map has.")
-    return np.array(shapes), properties, None if named is None else str(named)
+    source, *others = {system for _, _, system in parts} - {None} or {None}
+    if others:
+        raise ValueError("Its features name different systems of coordinates. Save all in one.")
+    return np.array(shapes), [properties for _, properties, _ in parts], source
 
 
-def _in_plane(shapes: np.ndarray, source: str | None, crs: Any) -> np.ndarray:
+def _parts(
+    node: dict[str, Any], properties: Properties, system: str | None
+) -> Iterator[tuple[Geometry, Properties, str | None]]:
+    """The simple geometries at any depth, with the properties and the system above each."""
     import shapely
 
-    small = (np.abs(shapely.get_coordinates(shapes)) <= [180, 90]).all()
-    in_degrees = small and (source is None or IN_DEGREES.search(source))
-    if crs is None and in_degrees:
-        raise ValueError(
-            "Its coordinates seem to be degrees, in which no spacing or setback holds. Name a map "
-            f'projection, as crs="EPSG:32632", or pass crs="{PLANAR}" if they are lengths.'
-        )
-    if crs is None or crs == PLANAR:
-        return shapes
-    if source is None and not small:
-        raise ValueError("Its coordinates are no degrees, and it names no system. Leave crs= out.")
-    pyproj = require("pyproj", "maps")
-    try:
-        if not pyproj.CRS(crs).is_projected:
-            raise ValueError(f"crs must be a map projection, and {crs!r} is none.")
-        project = pyproj.Transformer.from_crs(source or WGS84, crs, always_xy=True).transform
-    except pyproj.exceptions.ProjError as error:
-        raise ValueError(f"There is no way from {source or WGS84!r} to {crs!r}.") from error
-    return shapely.transform(shapes, project, interleaved=False)
+    properties = dict(node.get("properties") or properties)
+    if node.get("crs"):
+        # Before RFC 7946, any object could name a system, in one of three ways.
+        named = node["crs"].get("properties") or {}
+        code = f"EPSG:{named['code']}" if "code" in named else None
+        name = named.get("name") or named.get("href") or code
+        system = system if name is None else str(name)
+    members = node.get("features", node.get("geometries"))
+    if "geometry" in node:
+        members = [node["geometry"]]
+    if members is None and (coordinates := _flattened(node["coordinates"])):
+        simple = json.dumps({"type": node["type"], "coordinates": coordinates})
+        shapes = shapely.get_parts(shapely.from_geojson(simple))
+        yield from ((shape, properties, system) for shape in shapes if not shape.is_empty)
+    for member in members or ():
+        if member is not None:
+            yield from _parts(member, properties, system)
 
 
-def _matches(properties: dict[str, Any], exclude: Mapping[str, Any]) -> bool:
+def _flattened(coordinates: list[Any]) -> list[Any]:
+    """Without the height and whatever else follows a position's first two numbers."""
+    if coordinates and isinstance(coordinates[0], list):
+        return [*map(_flattened, coordinates)]
+    return coordinates[:2]
+
+
+def _matches(properties: Properties, exclude: Mapping[str, Any]) -> bool:
     """A list stands for any of its values."""
     return all(
         name in properties
