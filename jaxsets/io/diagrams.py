@@ -9,15 +9,21 @@ import numpy as np
 
 from jaxsets.io import barcodes
 from jaxsets.io.barcodes import Barcode
-from jaxsets.io.dialects import SPACES, plain_name
+from jaxsets.io.dialects import SPACES
 from jaxsets.io.files import HEAD, PathLike, reading, text_of
-from jaxsets.io.tables import Column, Table, read_table
+from jaxsets.io.tables import CHOOSE, Column, Table, read_table
+from jaxsets.sets import columns as naming
 from jaxsets.sets.producers import Graded, are_dimensions, checked_dimensions, refuse_mixture
 
-BIRTH = {"birth", "births", "birth time", "birth_time", "b", "start"}
-DEATH = {"death", "deaths", "death time", "death_time", "d", "end"}
-DIMENSION = {"dimension", "dim", "degree", "homology", "homology dimension", "homology_dimension"}
-LIFETIME = {"persistence", "lifetime"}
+#: Names that mark a line as the header.
+KNOWN = {
+    *(naming.BIRTH | naming.DEATH | naming.LOOSE_BIRTH | naming.LOOSE_DEATH),
+    *(naming.DIMENSION | naming.LIFETIME),
+    *(f"{end}{gap}time" for end in ("birth", "death") for gap in " _"),
+    *(f"homology{gap}dimension" for gap in " _"),
+}
+#: One bar in each dimension up to this is plausible. Beyond it, the rows are numbered.
+MAX_COUNTED_DIMENSION = 3
 FORMS = (
     "Without a header that names birth and death, the columns must be [[field] dimension] birth "
     "death. For another order, pass columns=."
@@ -65,9 +71,8 @@ def _barcode(path: Path, columns: Sequence[Column] | None, decimal: str | None) 
     lines = text_of(path, HEAD).split("\n")
     if any(barcodes.RIPSER_HEADING.fullmatch(line.strip()) for line in lines):
         return barcodes.from_ripser(text_of(path))
-    asked = {plain_name(name) for name in columns or () if isinstance(name, str)}
-    known = BIRTH | DEATH | DIMENSION | LIFETIME | asked
-    return read_table(path, known, decimal, partial(_from_table, columns=columns))
+    asked = {naming.plain_name(name) for name in columns or () if isinstance(name, str)}
+    return read_table(path, KNOWN | asked, decimal, partial(_from_table, columns=columns))
 
 
 def _from_table(table: Table, columns: Sequence[Column] | None) -> Barcode:
@@ -88,21 +93,34 @@ def _from_table(table: Table, columns: Sequence[Column] | None) -> Barcode:
 
 def _columns(table: Table) -> list[int]:
     """Where birth, death and perhaps the dimension are."""
-    birth, death, dimension, lifetime = map(table.named, (BIRTH, DEATH, DIMENSION, LIFETIME))
-    if birth is not None and death is not None:
-        chosen = [birth, death] if dimension is None else [birth, death, dimension]
+    found = naming.bar_columns(table.names, CHOOSE)
+    birth, death, dimension, lifetime = found
+    if found.chosen:
         advice = "Name it dimension if it is one, or pass columns= to read one diagram."
-        table.refuse_groups(chosen if lifetime is None else [*chosen, lifetime], advice)
-        return chosen
+        used = [k for k in found if k is not None]
+        table.refuse_groups(used, advice)
+        for k in sorted(set(range(table.width)) - set(used)) if dimension is None else ():
+            cells = table.cells[k]
+            if not table.is_label(k) and cells.nunique() > 1 and cells.str.fullmatch(r"\d").all():
+                raise ValueError(f"Column {table.describe(k)} may hold dimensions. {advice}")
+        return found.chosen
     # Between spaces, a title such as "Persistence diagram" looks just like a header.
     others = () if table.separator == SPACES else (dimension, lifetime)
-    if {birth, death, *others} != {None}:
+    loose = not (naming.LOOSE_BIRTH | naming.LOOSE_DEATH).isdisjoint(table.names)
+    if loose or {birth, death, *others} != {None}:
         raise ValueError(f"Its header has no {'birth' if birth is None else 'death'}. {FORMS}")
     numeric = table.numeric_columns()
     if table.separator != SPACES:
         numeric = [k for k in numeric if not table.is_label(k)]
     if table.width not in (2, 3, 4) or len(numeric) != table.width:
         raise ValueError(f"It has {table.width} column(s), or not all hold numbers. {FORMS}")
+    if table.width == 3:
+        first = table.numbers([0])[:, 0]
+        named = table.is_label(0) or naming.may_be_label(table.names[0])
+        if (named and len(set(first)) == len(first) > 1) or (
+            naming.counts_rows(first) and first[-1] > MAX_COUNTED_DIMENSION
+        ):
+            raise ValueError(f"Column {table.describe(0)} may hold labels or dimensions. {CHOOSE}")
     if table.width == 4:
         fields = table.numbers([0])[:, 0]
         valid = (fields == fields[0]) & (fields >= 2) & (fields == np.floor(fields))

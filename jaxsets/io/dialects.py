@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from jaxsets.sets.columns import HOLDS_NUMBER, UNIT, plain_name
+
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
 SAMPLE_LINES = 200
@@ -18,7 +20,11 @@ NUMBERS = {
 # A spreadsheet's #N/A or #DIV/0! is a damaged cell, and no comment.
 COMMENT = re.compile(r"^[ \t]*+#(?!N/?[AV]\b|[A-Z/0]++[!?]|#++[,;\t]).*", re.M)
 THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
-UNIT = re.compile(r"[(\[][^()\[\]]{0,20}[)\]]")
+# A number as people write it, with separators of thousands or a unit. It shows where cells end.
+NUMERAL = re.compile(
+    r"[-+\u2212$€£]?(?:\d{1,3}(?:[.,'\u2019_\s]\d{3})+(?!\d)|\d++)(?:[.,]\d++)?\s?(?:[^\W\d]{1,6}|[%°€])?"
+)
+MISSING = re.compile(r"[-+]?nan|#?n/?a|null|none|-+|\?|#.*[!?]|#+", re.I)
 # A line with one of these is a title, though it may name the columns too.
 PROSE = {"and", "of", "vs"}
 
@@ -33,14 +39,14 @@ class Dialect(NamedTuple):
     width: int
 
 
-def plain_name(cell: str) -> str:
-    """A column's name without its case, padding and unit."""
-    return UNIT.sub("", cell).strip().casefold()
-
-
 def is_number(cell: str) -> bool:
     """With either decimal mark."""
     return any(pattern.fullmatch(cell) for pattern in NUMBERS.values())
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether this is meant as one number, though it may not be readable as one."""
+    return is_number(cell) or bool(NUMERAL.fullmatch(cell))
 
 
 def is_comment(line: str) -> bool:
@@ -56,7 +62,9 @@ def find_dialect(lines: list[str], known: Collection[str], decimal: str | None) 
     allowed = [s for s in SEPARATORS if s != decimal or has_quotes]
     separator = _separator({s: [*splits[s].values()] for s in allowed}, known)
     rows = {i: cells for i, cells in splits[separator].items() if cells}
-    numeric = {i: {k for k, cell in enumerate(row) if is_number(cell)} for i, row in rows.items()}
+    # A table whose numbers are all unreadable is still one, so that its error can name a cell.
+    counts = is_number if any(is_number(c) for row in rows.values() for c in row) else is_numeral
+    numeric = {i: {k for k, cell in enumerate(row) if counts(cell)} for i, row in rows.items()}
     if not any(numeric.values()):
         return _without_numbers(rows, separator, known, len(lines))
 
@@ -66,7 +74,7 @@ def find_dialect(lines: list[str], known: Collection[str], decimal: str | None) 
     header = _header(above, rows, known, separator, width, max(numeric[model]) + 1)
     if header is None:
         # What could be a damaged row of data must be reported, and never skipped as a title.
-        damaged = [i for i in rows if i < first and len(rows[i]) in (width, len(numeric[i]))]
+        damaged = [i for i in rows if i < first and _could_be_data(rows[i], rows[model])]
         start, names = min([first, *damaged]), None
     else:
         start, names = header + 1, above[header]
@@ -103,6 +111,8 @@ def _separator(splits: dict[str, list[list[str]]], known: Collection[str]) -> st
         has_numbers = any(is_number(cell) for row in splits[SPACES] + rows for cell in row)
         lower = rows[len(rows) // 2 :] if has_numbers else rows  # Titles are at the top.
         cells[separator] = [cell for row in lower for cell in row if cell]
+        if separator != SPACES and _parts_numerals(lower):
+            return separator  # Any later one stands within numbers, as in 424.000,5.
         good = sum(is_number(cell) or plain_name(cell) in known for cell in cells[separator])
         scores[separator] = good / max(len(cells[separator]), 1), good
     marked = max((s for s in splits if s != SPACES), key=scores.__getitem__)
@@ -111,6 +121,21 @@ def _separator(splits: dict[str, list[list[str]]], known: Collection[str]) -> st
     return (
         SPACES if (joined or not scores[marked][1]) and scores[SPACES] > scores[marked] else marked
     )
+
+
+def _parts_numerals(rows: list[list[str]]) -> bool:
+    """Whether every row is split, and only between whole numerals."""
+    held = [cell for row in rows for cell in row if HOLDS_NUMBER.match(cell)]
+    return bool(held) and all(len(row) != 1 for row in rows) and all(map(is_numeral, held))
+
+
+def _could_be_data(row: list[str], model: list[str]) -> bool:
+    """Whether a line above the first whole row has its width, or starts as it does."""
+    kinds, expected = [*map(is_numeral, row)], [*map(is_numeral, model)]
+    if len(row) == len(model) or all(kinds):
+        return True
+    cut_short = any(kinds) and kinds == expected[: len(row)]
+    return cut_short or (kinds[0] == expected[0] and sum(kinds) >= sum(expected))
 
 
 def _header(
@@ -122,24 +147,35 @@ def _header(
     least: int,
 ) -> int | None:
     """Of the lines above the data, the last that has known names, or else that has the width."""
-    certain, possible = [], []
+    certain, possible, narrow = [], [], []
     for i, names in above.items():
         given = [name for name in names if name]
         fits = len(names) == width if separator == SPACES else len(names) >= least
         hits = sum(name in known for name in given)
-        if not given or PROSE.intersection(given):
+        numerals = any(map(is_numeral, given))
+        if not given or PROSE.intersection(given) or (numerals and hits == 1 and i in rows):
             continue
         if hits == len(given) > 1 or (fits and hits >= (1 if i in rows else min(2, width))):
             certain.append(i)
         elif fits and i in rows and _could_be_names(names):
             possible.append(i)
-    return next(iter(certain[::-1] + possible[::-1]), None)
+        elif i in rows and i == max(above) and len(names) < width and _is_terse(names, separator):
+            # Its rows have too many cells, as when commas stand within numbers too.
+            narrow.append(i)
+    return next(iter(certain[::-1] + possible[::-1] + narrow), None)
+
+
+def _is_terse(names: list[str], separator: str) -> bool:
+    """Whether these are several names, and too short for the words of a title."""
+    short = all(len(name) <= 2 if separator == SPACES else " " not in name for name in names)
+    return short and len(names) > 1 and _could_be_names(names)
 
 
 def _could_be_names(names: list[str]) -> bool:
     given = [name for name in names if name]
     from_pandas = names == ["", *map(str, range(len(names) - 1))]
-    return from_pandas or (len(set(given)) == len(given) and not any(map(is_number, given)))
+    is_data = any(map(HOLDS_NUMBER.match, given)) or all(map(MISSING.fullmatch, given))
+    return from_pandas or (len(set(given)) == len(given) and not is_data)
 
 
 def _without_numbers(

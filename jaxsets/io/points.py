@@ -1,24 +1,23 @@
 """Tables of coordinates, and long tables of many sets."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
 
-from jaxsets.io.dialects import SPACES, is_number, plain_name
+from jaxsets.io.dialects import SPACES, is_number
 from jaxsets.io.files import PathLike, quoted, reading
-from jaxsets.io.tables import Column, Table, read_table
-
-#: For each system of coordinates, the names of each axis.
-SYSTEMS = (
-    ({"x"}, {"y"}, {"z"}),
-    ({"easting", "east"}, {"northing", "north"}, {"elevation"}),
-    ({"longitude", "lon", "lng", "long"}, {"latitude", "lat"}, {"altitude"}),
+from jaxsets.io.tables import CHOOSE, Column, Table, read_table
+from jaxsets.sets.columns import (
+    AXES,
+    are_whole,
+    axis_columns,
+    counts_rows,
+    in_order,
+    may_be_label,
+    plain_name,
 )
-AXES = {name for system in SYSTEMS for axis in system for name in axis}
-NUMBERED = re.compile(r"(\D*)([0-9]{1,6})")
 
 
 @overload
@@ -74,46 +73,67 @@ def read_points(
 
 
 def _coordinates(table: Table, key: int | None) -> list[int]:
-    named = _systems(table, key, by_word=False) or _systems(table, key, by_word=True)
-    if len(named) > 1:
-        first, second = (", ".join(map(table.describe, columns)) for columns in named[:2])
-        raise ValueError(f"It has both {first} and {second}. Choose with columns=.")
-    if named:
-        return named[0]
-    columns = _unnamed_coordinates(table, key)
-    numbered = [found for k in columns if (found := NUMBERED.fullmatch(table.names[k]))]
-    if len(numbered) == len(columns) and len({found[1] for found in numbered}) == 1:
-        return [columns[i] for i in np.argsort([int(found[2]) for found in numbered])]
-    return columns
-
-
-def _systems(table: Table, key: int | None, *, by_word: bool) -> list[Any]:
-    """The columns of each system with two axes or more. By word, ``x_m`` counts as x."""
-    names = [name for k, name in enumerate(table.names) if k != key]
-    words = {name: re.split(r"[\W_]+", name) if by_word else [name] for name in names}
-    found = []
-    for system in SYSTEMS:
-        axes = [[name for name in names if axis.intersection(words[name])] for axis in system]
-        if len({tuple(axis) for axis in axes if axis}) > 1:
-            found.append([table.named(axis) for axis in axes if axis])
-    return found
+    names = ["" if k == key else name for k, name in enumerate(table.names)]
+    return axis_columns(names, CHOOSE) or in_order(names, _unnamed_coordinates(table, key))
 
 
 def _unnamed_coordinates(table: Table, key: int | None) -> list[int]:
-    columns = [k for k in table.numeric_columns() if k != key]
-    if table.separator != SPACES:
-        columns = [k for k in columns if not table.is_label(k)]
-    for k in filter(table.is_label, columns[:]):
+    numeric = [k for k in table.numeric_columns() if k != key]
+    labels = [k for k in numeric if table.is_label(k)]
+    whole = [k for k in labels if not table.cells[k].str.fullmatch(r".*[.,]0*[1-9][0-9]*").any()]
+    if table.separator == SPACES:
         # Between spaces, a title such as "Turbine layout" looks just like a header.
-        if not table.names[k]:
-            columns.remove(k)
-        elif table.cells[k].str.isdigit().all():
-            raise ValueError(
-                f"Column {table.describe(k)} may hold labels or coordinates. Choose with columns=."
-            )
+        named = [k for k in labels if table.names[k]]
+        is_title = labels == numeric and not all(table.cells[k].str.isdigit().all() for k in labels)
+        doubtful = [] if is_title else [k for k in named if k in whole]
+        labels = [k for k in labels if k not in named]
+    else:
+        doubtful = [k for k in labels if k not in whole and table.names[k]]
+    columns = [k for k in numeric if k not in labels]
+    # A column with a heading and no cells may be a lost coordinate, if only one other is left.
+    for k in range(table.width if len(columns) == 1 else 0):
+        if table.names[k] and not table.is_label(k) and (table.cells[k] == "").all():
+            raise ValueError(f"Column {table.describe(k)} is empty. {CHOOSE}")
+    doubtful = doubtful or _possible_labels(table, columns)
+    if doubtful:
+        raise ValueError(
+            f"Column {table.describe(doubtful[0])} may hold labels or coordinates. {CHOOSE}"
+        )
     if len(columns) == 1 and table.names[columns[0]] in AXES - {"x", "y", "z"}:
         raise ValueError(f"It has {table.describe(columns[0])}, but no second coordinate.")
     return columns
+
+
+def _possible_labels(table: Table, columns: list[int]) -> list[int]:
+    """Columns of whole numbers that their names, or the other columns, set apart."""
+    found = []
+    values = table.numbers(columns)
+    for at, k in enumerate(columns):
+        name = table.names[k]
+        if not are_whole(values[:, at]):
+            continue
+        if may_be_label(name) or (table.has_header and not name):
+            found.append(k)
+        elif len(columns) > 2 and at in (0, len(columns) - 1):
+            others = np.delete(values, at, 1)
+            if table.cells[k].str.isdigit().all() and _stands_apart(values[:, at], others, at == 0):
+                found.append(k)
+    return found
+
+
+def _stands_apart(whole: np.ndarray, others: np.ndarray, is_first: bool) -> bool:
+    """Whether these count the rows, or lead each row with another kind of number."""
+    if (whole[:, None] == others).all(0).any():
+        return False
+    if counts_rows(whole):
+        return True
+    others = others[:, :2]  # A third may be a height, of any size.
+    sizes = np.abs(others).max(0)
+    rising = whole[0] < whole[-1] and (whole[:-1] <= whole[1:]).all()
+    unlike = (sizes > 10 * whole.max()) | [not are_whole(column) for column in others.T]
+    dwarfed = whole.max() > 0 and (sizes > 100 * whole.max()).all()
+    # A last column of small whole numbers is more likely a height.
+    return is_first and bool((rising and unlike.all()) or dwarfed)
 
 
 def _by_key(table: Table, column: int, points: np.ndarray) -> dict[str, np.ndarray]:

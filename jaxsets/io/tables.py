@@ -11,22 +11,24 @@ import numpy as np
 from jaxsets.extras import require
 from jaxsets.io.dialects import (
     COMMENT,
+    MISSING,
     NUMBERS,
     SAMPLE_LINES,
     SPACES,
     find_dialect,
     is_number,
-    plain_name,
 )
 from jaxsets.io.files import HEAD, quoted, text_of
+from jaxsets.sets import columns as naming
 
 #: A column's name in the header, in any case, or its position from 0.
 type Column = str | int
 
-#: Names of columns that tell sets or rows apart, and are no coordinates.
-LABELS = {"id", "index", "key", "name", "label", "set", "layout", "cloud", "diagram", "group"}
+CHOOSE = "Choose with columns=."
 SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 MAX_CELLS = 2**25
+# Nobody writes 000 or 050 for a number, but 424 000 and 6,151,050 end so once they are split.
+SPLIT_THOUSANDS = re.compile(r"(?<!\S)[-+]?[1-9][0-9]{0,2}(?: [0-9]{3}){0,4} 0[0-9]{2}(?![0-9])")
 
 
 def read_table[T](
@@ -60,6 +62,12 @@ class Table:
 
         beyond = (self.cells.iloc[:, self.width :] != "").any(axis=1)
         self.refuse(beyond, f"has more than the table's {self.width} columns")
+        for column in range(self.width if '"' in body else 0):
+            spanning = [
+                "\n" in cell and cell.count(self.separator) >= self.width - 1
+                for cell in self.cells[column]
+            ]
+            self.refuse(spanning, "opens a quotation that takes in other rows. Close it")
         if self.separator == SPACES and self.width:
             # A missing cell would move the later ones into other columns.
             self.refuse(self.cells[self.width - 1] == "", f"has fewer than {self.width} columns")
@@ -75,35 +83,33 @@ class Table:
 
     def describe(self, column: int) -> str:
         """For a message, and as the caller would name it."""
-        return quoted(self.names[column]) if self.names[column] else str(column)
-
-    def named(self, names: Collection[str]) -> int | None:
-        """The one column that has any of these names, if there is one."""
-        found = [k for k, name in enumerate(self.names) if name in names]
-        if len(found) > 1:
-            raise ValueError(
-                f"Columns {found[0]} and {found[1]} are {self.describe(found[0])} and "
-                f"{self.describe(found[1])}. Choose by position with columns=."
-            )
-        return found[0] if found else None
+        return naming.describe(self.names, column)
 
     def position(self, column: Column) -> int:
         """Where a column that the caller asked for is."""
         if isinstance(column, int | np.integer) and 0 <= column < self.width:
             return int(column)
-        if isinstance(column, str) and (found := self.named([plain_name(column)])) is not None:
-            return found
+        if isinstance(column, str):
+            advice = "Choose by position with columns=."
+            if (found := naming.find(self.names, [naming.plain_name(column)], advice)) is not None:
+                return found
         listed = ", ".join(map(self.describe, range(min(self.width, 20))))
         raise ValueError(f"It has no column {column!r}. Its columns are: {listed}.")
 
     def numeric_columns(self) -> list[int]:
-        """Those with some number among their first cells."""
-        sample = self.cells.iloc[:SAMPLE_LINES]
-        return [k for k in range(self.width) if any(map(is_number, sample[k]))]
+        """Those meant for numbers, readable or not: leaving one out would lose part of a row."""
+        if not self.has_header and self.separator in (",", SPACES):
+            rows = self.cells.iloc[:SAMPLE_LINES].to_numpy()
+            self.refuse(
+                [bool(SPLIT_THOUSANDS.search(" ".join(row))) for row in rows],
+                "seems to have separators of thousands. Remove them, or pass columns=",
+            )
+        return [k for k in range(self.width) if _is_for_numbers(self.cells[k].to_numpy())]
 
     def is_label(self, column: int) -> bool:
         """Whether the header says that this column tells rows or sets apart."""
-        return self.has_header and self.names[column] in {"", *LABELS}
+        row_names = self.has_header and column == 0 and not self.names[0]
+        return row_names or naming.is_label(self.names[column])
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """These columns in float64. Every cell must be a number."""
@@ -118,30 +124,26 @@ class Table:
 
     def refuse_groups(self, used: Collection[int], advice: str) -> None:
         """Rows of different sets must not be joined unasked."""
-        for column in set(range(self.width)) - set(used):
-            cells = self.cells[column]
-            distinct, runs = cells.nunique(), (cells != cells.shift()).sum()
-            if not 1 < distinct < len(cells) or (cells == "").any():
-                continue
-            in_blocks = runs == distinct <= len(cells) / 2
-            if in_blocks or self.names[column] in LABELS:
-                name = self.describe(column)
-                raise ValueError(
-                    f"Column {name} divides the rows into {distinct} groups. "
-                    + advice.format(column=name)
-                )
+        for column in sorted(set(range(self.width)) - set(used)):
+            naming.refuse_groups(self.names, column, self.cells[column].to_numpy(), advice)
 
     def _not_a_number(self, cell: str, column: int) -> str:
         where = f"in column {self.describe(column)}"
         if not cell:
             return f"has no value {where}"
         fault = f"has {quoted(cell)} {where}, which is not a number"
-        if not re.fullmatch(r"[-+]?[0-9.,\s]+", cell):
-            return fault
+        if not re.fullmatch(r"[-+\u2212]?[0-9.,'\u2019_\s]+", cell):
+            return f"{fault}. Write a bare number there, or choose other columns with columns="
         return (
             f"{fault} with the decimal mark {self.decimal!r}. Remove any separators of thousands, "
             "or name the mark with decimal="
         )
+
+
+def _is_for_numbers(cells: np.ndarray) -> bool:
+    if any(is_number(cell) or naming.HOLDS_NUMBER.match(cell) for cell in cells):
+        return True
+    return any(cells) and all(MISSING.fullmatch(cell) for cell in cells if cell)
 
 
 def _parsed(body: str, separator: str, width: int, start: int) -> Any:

@@ -89,7 +89,9 @@ def _from_pandas(column: Any) -> np.ndarray:
         return column.to_numpy()
     if column.dtype.kind in "biuf":
         inner = getattr(column.dtype, "numpy_dtype", np.float64)
-        return column.to_numpy(inner if inner == np.float32 else np.float64, na_value=np.nan)
+        if column.hasnans:
+            return column.to_numpy(inner if inner == np.float32 else np.float64, na_value=np.nan)
+        return column.to_numpy(inner)
     return np.where(column.isna(), np.nan, column.to_numpy(object))
 
 

@@ -9,6 +9,8 @@ import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import jaxsets as js
 
@@ -86,6 +88,43 @@ def test_damaged_diagrams_and_tables(tmp_path):
         if (sets := attempt(js.io.read_points, path, key=0)) is not None:
             assert all(points.ndim == 2 and np.isfinite(points).all() for points in sets.values())
     assert 0 < results < ROUNDS
+
+
+@st.composite
+def spelled_tables(draw):
+    """Rows of two rising numbers, and a text that spells them as people do."""
+    separator, mark = draw(st.sampled_from([";,", ";.", "\t,", "\t.", ",.", " ."]))
+    # Between cells and within them, one character leaves nothing to tell the two apart.
+    groupings = [g for g in ".,' \xa0\u202f\u2019_" if g not in (separator, mark)]
+    styles = st.tuples(st.sampled_from(["", *groupings]), st.sampled_from(["", "m", "\xa0m", "°"]))
+    style, count = draw(st.tuples(styles, styles)), draw(st.integers(2, 5))
+    quarters = st.integers(4 * 500, 4 * 7_000_000).map(lambda k: (k | 1) / 4)
+    rows = [sorted(draw(st.tuples(quarters, quarters))) for _ in range(count)]
+    spoiled = draw(st.sets(st.tuples(st.integers(0, count - 1), st.integers(0, 1))) | st.none())
+
+    def spell(i, k):
+        grouping, unit = style[k] if spoiled is None or (i, k) in spoiled else ("", "")
+        return f"{rows[i][k]:,}".translate({ord(","): grouping, ord("."): mark}) + unit
+
+    label = draw(st.sampled_from([None, "T{}", "{}"]))
+    lines = [[spell(i, 0), spell(i, 1)] for i in range(count)]
+    header = draw(st.sampled_from([None, "x y", "UTM_E UTM_N", "u v", "birth death"]))
+    if label:
+        lines = [[label.format(i + 1), *line] for i, line in enumerate(lines)]
+    if header:
+        names = ["id", "No.", "WTG", "turbine_id", "mast_no", "whatever"]
+        lines.insert(0, [*([draw(st.sampled_from(names))] if label else []), *header.split()])
+    return rows, "\n".join(map(separator.join, lines))
+
+
+@settings(max_examples=ROUNDS)
+@given(spelled_tables())
+def test_a_table_gives_all_of_its_numbers_or_an_error(tmp_path_factory, table):
+    rows, text = table
+    (path := tmp_path_factory.getbasetemp() / "spelled").write_text(text, encoding="utf-8")
+    for read in (js.io.read_points, js.io.read_diagram):
+        values = attempt(read, path)
+        assert values is None or values.tolist() == rows
 
 
 def test_damaged_geojson(tmp_path):

@@ -24,6 +24,7 @@ DIPHA = struct.pack("<3q", 8067171840, 2, 4) + b"".join(
     struct.pack("<qdd", *bar) for bar in [(-1, 0, 9), (0, *H0[1]), (1, *H1[0]), (1, *H1[1])]
 )
 LONG = "layout,x,y\nb,0.5,-1.5\nnorth 2,650.25,2\nb,4,5\n"
+THOUSANDS = "name;x;y\nT1;424.000,5;6.151.000,25\nT2;424.500,5;6.151.400,25\n"
 
 RESAVED = {
     "as it is": lambda text: text,
@@ -121,6 +122,15 @@ def test_a_long_table_gives_a_set_for_each_key(write, resave):
         "x_2,x_1\n2,1\n4,3",
         "id,u,v,note\n1,1,2,a\n2,3,4,",
         "T1,1,2\nT2,3,4",
+        "turbine_id,UTM_E,UTM_N\n1,1,2\n2,3,4",
+        "Pos;UTM32N;UTM32E\n1;2;1\n2;4;3",
+        "TurbineID,u,v\n101,1,2\n107,3,4",
+        "id,u,v\n1.0,1,2\n2.0,3,4",
+        '"V1" "V2"\n"1" 1 2\n"2" 3 4',
+        "No.,N,E\n1,2,1\n2,4,3",
+        "u,v,WTG\n1,2,1A\n3,4,1B",
+        "#,u,v\nT1,1,2\nT2,3,4",
+        "2024-01-05,1,2\n2024-01-06,3,4",
     ],
 )
 def test_the_header_decides_the_columns(write, content):
@@ -136,6 +146,14 @@ def test_every_digit_is_kept(write, rows, separator):
     np.testing.assert_array_equal(read_points(write(text)), rows, strict=True)
 
 
+def test_a_label_is_no_coordinate_and_a_coordinate_no_label(write):
+    path = write("turbine_id,UTM_E,UTM_N\n1,500100,5700100\n2,500900,5700300\n")
+    assert read_points(path).tolist() == [[500100, 5700100], [500900, 5700300]]
+    assert read_points(write("z,y,x_m\n3,2,1\n")).tolist() == [[1, 2, 3]]
+    for text in ("1 2 3\n4 5 6\n7 8 9", "0 0 0\n1 1 1\n2 2 2", "0 0 0.5\n0 1 0.7\n1 0 0.2"):
+        np.testing.assert_array_equal(read_points(write(text)), np.loadtxt(text.split("\n")))
+
+
 def test_a_file_longer_than_its_head_is_read_whole(write):
     text = "x,y\n" + "0.123456789,1.123456789\n" * 6000
     assert read_points(write(text)).shape == (6000, 2)
@@ -148,6 +166,32 @@ def test_a_file_longer_than_its_head_is_read_whole(write):
     [
         (read_points, "x;y\n1,234;2\n", "Line 2 has '1,234'.*decimal="),
         (read_points, "x;y\n1,5;2\n1.234;2", "Line 3 has '1.234'.*thousands"),
+        (read_points, THOUSANDS, "Line 2 has '424.000,5'.*thousands"),
+        (read_points, THOUSANDS.partition("\n")[2], "Line 1 has '424.000,5'.*thousands"),
+        (read_points, "a,b,c\nT1,424 000,6 151 000\n", "Line 2 has '424 000'.*thousands"),
+        (read_points, "u;v\n5;1'000\n6;2'000\n", "Line 2.*thousands"),
+        (read_points, "424,000.5,6,151,000.25\n", "Line 1.*thousands"),
+        (read_points, "1.000,5;2.000,5\n500,5;600,5\n", "Line 1.*thousands"),
+        (read_points, "u,v,w\n1,2,90 m\n3,4,80 m\n", "Line 2 has '90 m'.*columns="),
+        (read_points, "12 m,13 m\n1,2\n", "Line 1 has '12 m'"),
+        (read_points, "12 m 13 m\n1 2\n", "Line 1 has more"),
+        (read_points, "T1,5,\nT2,1,2\n", "Line 1 has no value"),
+        (read_points, "east,1,n/a\nwest,2,3\n", "Line 1 has 'n/a'"),
+        (read_points, "u,v,w\n1,2,NaN\n3,4,NaN\n", "Line 2 has 'NaN'"),
+        pytest.param(read_points, "u,v\n" + "1,\n" * 300 + "1,2", "Line 2 has no value", id="late"),
+        (read_points, 'name,x,y\n"T1,1,2\n"T2",3,4\nT3,5,6\n', "Line 2 opens a quotation"),
+        (read_points, "1,500100,5700100\n2,500900,5700300\n", "Column 0 may hold labels"),
+        (read_points, "17 500100 5700100\n4 500900 5700300\n", "Column 0 may hold labels"),
+        (read_points, "mast,u,v\n1,0,7\n2,6,5\n3,2,2\n", "Column 'mast' may hold labels"),
+        (read_points, "u,v,mast_no\n0,7,4\n6,5,9\n", "Column 'mast_no' may hold labels"),
+        (read_points, "id,u,v\n1,2,\n4,5,\n", "Column 'v' is empty"),
+        (read_points, "name,u,v\nT1,424,100.5,6,151,200.5", "Line 2 has more than"),
+        (read_points, "u v\n424 100 6 151 200", "Line 2 has more than"),
+        (read_points, "u,v,\n1,2,3\n4,5,6\n", "Column 2 may hold labels"),
+        (read_diagram, "1,0,5\n2,1,6\n3,2,7\n4,2,8\n", "labels or dimensions"),
+        (read_diagram, "id from to\n1 0 5\n2 1 6\n", "labels or dimensions"),
+        (read_diagram, "k,birth,death\n0,0,1\n1,1,2\n0,0,2\n", "'k' may hold dimensions"),
+        (read_diagram, "1.000,5;2.000,5\n1.100,5;2.100,5\n", "Line 1.*thousands"),
         (read_points, "x,y\n1,5,2,5\n", "Line 2 has more than the table's 2 columns"),
         (read_points, "n/a,1\n2,3\n", "Line 1 has 'n/a'"),
         (read_points, "x,y\n#DIV/0!,1\n2,3\n", "Line 2 has '#DIV/0!'"),
