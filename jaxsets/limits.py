@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from jaxsets.numerics import is_transformed
+from jaxsets.numerics import default_device, is_transformed
 
 # Smaller requests are not worth asking the system about.
 ALWAYS_FITS = 2**28
@@ -22,7 +22,7 @@ def check_memory(size: float, request: str, advice: str, *, on_host: bool = Fals
     """Refuse ``size`` bytes beyond what the default device, or the host, has room for."""
     if size <= ALWAYS_FITS:
         return
-    device = {} if on_host else jax.local_devices()[0].memory_stats() or {}
+    device = {} if on_host else default_device().memory_stats() or {}
     room = (
         device["bytes_limit"] - device["bytes_in_use"] if "bytes_limit" in device else host_room()
     )

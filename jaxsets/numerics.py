@@ -13,6 +13,9 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike
 
+#: A NumPy array on the host, or a JAX array under a trace.
+type Values = np.ndarray | Array
+
 # At the default precision a GPU or TPU multiplies matrices with 10 bits.
 dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 # From this many rows on, a CPU transposes several times as fast if it does nothing else meanwhile.
@@ -63,9 +66,23 @@ def namespace(tree: Any) -> ModuleType:
     return jnp if is_traced(tree) else np
 
 
+def default_device() -> jax.Device:
+    """Where new arrays go, which ``jax.default_device`` may have changed."""
+    chosen = jax.config.jax_default_device
+    return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str | None) else chosen
+
+
 def on_cpu() -> bool:
     """Whether new arrays live in the host's memory."""
-    return jax.default_backend() == "cpu"
+    return default_device().platform == "cpu"
+
+
+def unmasked[T](name: str, values: T) -> T:
+    """The values, unless a NumPy mask hides some, which a conversion would bring back."""
+    if np.ma.is_masked(values):
+        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0, 0]
+        raise ValueError(f"{name} is masked in row {row}. Leave that row out, or fill it.")
+    return values
 
 
 def floating_type(*dtypes: Any) -> np.dtype:
@@ -96,6 +113,8 @@ def strongly_typed[Tree](tree: Tree, dtype: DTypeLike) -> Tree:
     """Floats as at least ``dtype``, and no weak type, which would make a loop compile twice."""
 
     def convert(leaf: Any) -> Array:
+        if jax.dtypes.issubdtype(jax.typeof(leaf).dtype, jax.dtypes.prng_key):
+            return leaf
         kind = jnp.result_type(leaf)
         return jnp.asarray(leaf, jnp.result_type(leaf, dtype) if kind.kind == "f" else kind)
 

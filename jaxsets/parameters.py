@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from jaxsets.numerics import known, namespace
+from jaxsets.numerics import known, namespace, unmasked
 
 #: A number or an array; also ``fixed(...)``, or None where ``initialize`` is to choose.
 type Parameter = Any
@@ -95,6 +95,7 @@ def as_leaf(name: str, value: Any) -> Any:
         return value
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
         return jnp.asarray(value, float)
+    unmasked(name, value)
     try:
         array = np.array(value, float)
     except TypeError, ValueError:
@@ -117,6 +118,8 @@ class Module:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        # The dataclass's own would lose `fixed`, and hyperparameters that are no fields.
+        cls.__replace__ = cls.replace  # type: ignore[attr-defined]
         jax.tree_util.register_pytree_with_keys(
             cls, cls._flatten_with_keys, cls._unflatten, cls._flatten
         )

@@ -14,6 +14,10 @@ from jaxsets.sets import PointSet, Sets, as_batch
 
 TOLERANCES = {np.dtype("float32"): 1e-4, np.dtype("float64"): 1e-9}
 GRADIENT_TOLERANCE = 1e-4
+NOT_FINITE = "has a gradient that is not finite"
+
+#: Unconstrained hyperparameters, and points.
+type Inputs = tuple[dict[str, jax.Array], jax.Array]
 
 
 def check_kernel(kernel: Kernel | Distance, sets: Sets) -> None:
@@ -21,9 +25,9 @@ def check_kernel(kernel: Kernel | Distance, sets: Sets) -> None:
 
     It checks symmetry; invariance to the points' order and to padding, NaN too; that the matrix,
     ``jit`` and ``vmap`` agree with calls on pairs; definiteness where it is claimed; that the
-    floating type is kept; and, in float64, gradients against finite differences. Distances are
-    checked through their squares. A handful of sets in general position is enough, and
-    hyperparameters that are unset are chosen from them.
+    floating type is kept; and, in float64, the gradients of pairs and of the matrix against finite
+    differences. Distances are checked through their squares. A handful of sets in general position
+    is enough, and hyperparameters that are unset are chosen from them.
 
     >>> import jaxsets as js
     >>> check_kernel(js.kernels.Count(), [[[0.0, 1.0]], [[0.5, 1.0], [2.0, 3.0]]])
@@ -41,6 +45,10 @@ def check_kernel(kernel: Kernel | Distance, sets: Sets) -> None:
 
 def _value(node: Kernel | Distance, x: PointSet, y: PointSet) -> jax.Array:
     return node.squared(x, y) if isinstance(node, Distance) else node(x, y)
+
+
+def _matrix_and_power(node: Kernel | Distance) -> tuple[Callable[..., jax.Array], int]:
+    return (distance_matrix, 2) if isinstance(node, Distance) else (gram, 1)
 
 
 def _widened(node: Any) -> Any:
@@ -75,8 +83,7 @@ def _check_values(node: Kernel | Distance, sets: PointSet) -> None:
     padded = _padded_with_nan(sets)
     agrees(by_pairs(list(padded), singles), "depends on the padding")
 
-    matrix: Callable[..., Any] = distance_matrix if isinstance(node, Distance) else gram
-    power = 2 if isinstance(node, Distance) else 1
+    matrix, power = _matrix_and_power(node)
     own = np.asarray(matrix(node, padded))
     agrees(own**power, "has a matrix that differs from its calls on pairs")
     _require((own == own.T).all(), node, "has a matrix that is not exactly symmetric")
@@ -109,34 +116,56 @@ def _check_definiteness(node: Kernel | Distance, values: np.ndarray, tolerance: 
 
 def _check_gradients(node: Kernel | Distance, sets: PointSet) -> None:
     raw, rebuild = unconstrain(_widened(node))
-    x, y = _padded_with_nan(sets)[0], sets[-1]
+    padded, rng = _padded_with_nan(sets), np.random.default_rng(0)
+    x, y = padded[0], sets[-1].resized(padded.capacity)
+    spread = np.concatenate(sets.unpad()).std(0).max() or 1.0
+    mix = rng.normal(size=(len(sets),) * 2)
 
     @jax.jit
     @jax.value_and_grad
-    def slope(inputs: tuple[Any, Any], y: PointSet) -> jax.Array:
+    def of_pair(inputs: Inputs, y: PointSet) -> jax.Array:
         return _value(rebuild(inputs[0]), x.with_points(inputs[1]), y)
 
-    inputs, y = (raw, x.points), y.resized(x.capacity)
-    value, gradient = slope(inputs, y)
-    at_equal_sets = slope(inputs, x)[1]
-    finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((gradient, at_equal_sets)))
-    _require(finite, node, "has a gradient that is not finite")
-    _require(not np.asarray(gradient[1])[~np.asarray(x.mask)].any(), node, "pulls on the padding")
+    @jax.jit
+    @jax.value_and_grad
+    def of_matrix(inputs: Inputs) -> jax.Array:
+        matrix, power = _matrix_and_power(node)
+        return (mix * matrix(rebuild(inputs[0]), padded.with_points(inputs[1])) ** power).sum()
 
-    rng, spread = np.random.default_rng(0), np.concatenate(sets.unpad()).std(0).max() or 1.0
+    at_equal_sets = jax.tree.leaves(of_pair((raw, x.points), x)[1])
+    _require(all(np.isfinite(a).all() for a in at_equal_sets), node, NOT_FINITE)
+    _check_slopes(node, "", lambda inputs: of_pair(inputs, y), raw, x, spread)
+    _check_slopes(node, " of its matrix", of_matrix, raw, padded, spread)
+
+
+def _check_slopes(
+    node: Kernel | Distance,
+    subject: str,
+    value_and_grad: Callable[[Inputs], tuple[jax.Array, Inputs]],
+    raw: dict[str, jax.Array],
+    sets: PointSet,
+    spread: float,
+) -> None:
+    """Compare with finite differences, along each hyperparameter and along the points."""
+    inputs, rng, step = (raw, sets.points), np.random.default_rng(0), 1e-6
+    value, gradient = value_and_grad(inputs)
+    _require(all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient)), node, NOT_FINITE)
+    _require(
+        not np.asarray(gradient[1])[~np.asarray(sets.mask)].any(), node, "pulls on the padding"
+    )
+
     moves: dict[str, Any] = {
         name: ({name: rng.normal(size=leaf.shape)}, 0.0) for name, leaf in raw.items()
     }
-    moves["the points"] = ({}, spread * rng.normal(size=x.points.shape))
+    moves["the points"] = ({}, spread * rng.normal(size=sets.points.shape))
     for name, (changes, shift) in moves.items():
         move = ({key: changes.get(key, 0.0) for key in raw}, shift)
         rates = jax.tree.map(lambda g, m: (np.asarray(g) * m).sum(), gradient, move)
-        claimed, step = sum(jax.tree.leaves(rates)), 1e-6
         ahead, behind = (
-            slope(jax.tree.map(lambda a, m, h=h: np.asarray(a) + h * m, inputs, move), y)[0].item()
+            value_and_grad(jax.tree.map(lambda a, m, h=h: np.asarray(a) + h * m, inputs, move))[0]
             for h in (step, -step)
         )
-        measured = (ahead - behind) / (2 * step)
+        claimed, measured = sum(jax.tree.leaves(rates)), (ahead.item() - behind.item()) / (2 * step)
         allowed = GRADIENT_TOLERANCE * (abs(measured) + abs(value.item()))
-        fault = f"has the slope {claimed:.6g} in {name}, but finite differences give {measured:.6g}"
-        _require(abs(claimed - measured) <= allowed, node, fault)
+        fault = f"has the slope {claimed:.6g} in {name}{subject}, but finite differences give"
+        _require(abs(claimed - measured) <= allowed, node, f"{fault} {measured:.6g}")

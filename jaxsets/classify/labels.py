@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxsets.gp import observations
-from jaxsets.numerics import is_traced
+from jaxsets.numerics import is_traced, unmasked
 from jaxsets.pairwise import Kernel
 from jaxsets.sets import PointSet, Sets, as_batch
 
@@ -29,7 +29,7 @@ def labelled(kernel: Kernel, sets: Sets, labels: Any) -> tuple[PointSet, tuple, 
 
 def _checked(labels: Any, count: int) -> np.ndarray:
     # As objects, or NumPy would turn a NaN among strings into the class "nan".
-    given = np.asarray(labels, object)
+    given = np.asarray(unmasked("labels", labels), object)
     if given.shape not in ((count,), (count, 1)):
         raise ValueError(f"labels has shape {given.shape}, but there are {count} sets.")
     values = [np.asarray(label) for label in given.ravel()]

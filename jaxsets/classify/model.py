@@ -11,12 +11,13 @@ from jaxtyping import Array, Float, ScalarLike
 from jaxsets import gp
 from jaxsets.classify.labels import labelled
 from jaxsets.classify.losses import centred, cross_entropy, held_out_scores
-from jaxsets.numerics import dot
+from jaxsets.numerics import dot, safe_divide
 from jaxsets.pairwise import Kernel
 from jaxsets.parameters import Module, check_positive, static
 from jaxsets.sets import Sets
 
 SHARPNESSES = np.geomspace(0.1, 1000, 400)
+FAMILIAR_SHARE = 0.95
 
 
 class Classifier(Module):
@@ -28,6 +29,8 @@ class Classifier(Module):
     weights: Float[Array, "n classes"]
     held_out: Float[Array, "n classes"]
     sharpness: Float[Array, ""]
+    #: The predictive variances from which a set is unfamiliar, and at which it is wholly so.
+    familiar_variances: Float[Array, "2"]
     #: The labels in sorted order, which is that of the last axis of scores and probabilities.
     classes: tuple = static()
 
@@ -45,11 +48,15 @@ class Classifier(Module):
         return self.frequencies + dot(self.process.prior_covariance(sets), self.weights)
 
     def probabilities(self, sets: Sets) -> Float[Array, "*batch classes"]:
-        """The softmax of the scores, calibrated on the training sets left out in turn."""
-        return jax.nn.softmax(self.sharpness * self.scores(sets))
+        """The softmax of the scores, calibrated on the training sets left out in turn.
+
+        That calibration says nothing about a set with a larger predictive variance than theirs, so
+        there the probabilities move to the classes' shares of the training sets.
+        """
+        return _probabilities(self, self.scores(sets), self.process.predict(sets).variance)
 
     def predict(self, sets: Sets) -> np.ndarray:
-        """The most probable label of each set. Under ``jit``, use `scores` or `probabilities`."""
+        """The label with each set's largest score. Under ``jit``, use `scores` or `probabilities`."""
         return self._labels(self.scores(sets))
 
     def leave_one_out(self) -> np.ndarray:
@@ -77,17 +84,34 @@ def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Cla
     batch, classes, indicators = labelled(kernel, sets, labels)
     check_positive("noise", noise, allow_zero=True)
     process = gp.condition(kernel, batch, np.zeros(len(batch)), noise)
-    weights, held_out, sharpness = _calibrated(process.factor, indicators)
-    return Classifier(
-        process, jnp.asarray(indicators.mean(0)), weights, held_out, sharpness, classes
-    )
+    weights, held_out, sharpness, variances = _calibrated(process, indicators)
+    frequencies = jnp.asarray(indicators.mean(0))
+    return Classifier(process, frequencies, weights, held_out, sharpness, variances, classes)
 
 
 @jax.jit
-def _calibrated(factor: Array, indicators: Array) -> tuple[Array, Array, Array]:
+def _probabilities(model: Classifier, scores: Array, variance: Array) -> Array:
+    low, high = model.familiar_variances
+    doubt = jnp.clip(safe_divide(variance - low, high - low), 0, 1)[..., None]
+    return (1 - doubt) * jax.nn.softmax(model.sharpness * scores) + doubt * model.frequencies
+
+
+def _familiar_variances(process: gp.Model, precisions: Array) -> Float[Array, "2"]:
+    """From what few held-out sets exceed, to the function's prior variance between sets."""
+    factor, noise = process.factor, process.relative_noise
+    priors = (factor**2).sum(1) - noise
+    between = priors.mean() - ((factor.sum(0) ** 2).sum() - noise.sum()) / len(noise) ** 2
+    usual = jnp.quantile(1 / precisions - noise, FAMILIAR_SHARE).clip(0)
+    high = jnp.minimum(jnp.maximum(between, 1.5 * usual), priors.max())
+    return jnp.stack([jnp.minimum(usual, 0.95 * high), high])
+
+
+@jax.jit
+def _calibrated(process: gp.Model, indicators: Array) -> tuple[Array, Array, Array, Array]:
+    factor = process.factor
     weights = cho_solve((factor, True), centred(indicators))
     root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
-    scores = held_out_scores(indicators, weights, (root**2).sum(0))
+    scores = held_out_scores(indicators, weights, precisions := (root**2).sum(0))
     choices = jnp.asarray(SHARPNESSES, factor.dtype)
     losses = jax.lax.map(lambda sharpness: cross_entropy(scores, indicators, sharpness), choices)
-    return weights, scores, choices[losses.argmin()]
+    return weights, scores, choices[losses.argmin()], _familiar_variances(process, precisions)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -58,7 +57,7 @@ class Transport(CloudSolver):
     threaded_from = 1.5 * LEAST_SIZE, THREADED_PAIRS
 
     def __init__(self, p: Any = 2) -> None:
-        self.p, self.simplex = p, _network_simplex()
+        self.p, self.emd = p, require("ot", "transport").emd
 
     @property
     def in_range(self) -> bool:
@@ -97,8 +96,8 @@ class Transport(CloudSolver):
             mean = costs[scipy.optimize.linear_sum_assignment(costs)].mean()
         else:
             left, right, total = _balanced(a, b)
-            _, cost, _, _, status = self.simplex(left, right, costs, MAX_PIVOTS, 1)
-            mean = cost / total if status == OPTIMAL else 0
+            log = self._simplex(left, right, costs)[1]
+            mean = log["cost"] / total if log["result_code"] == OPTIMAL else 0
         if mean * COST_RANGE >= 1:
             return math.sqrt(largest) * mean ** (1 / p)
         if (moves := self.moves(a, b)) is None:
@@ -116,9 +115,10 @@ class Transport(CloudSolver):
         (left, right, total), reach = _balanced(a, b), COST_RANGE ** (2 / p)
         for _ in range(MAX_ROUNDS):
             costs = _costs(squares if cap == largest else np.minimum(squares, cap), cap, p)
-            flows, _, u, v, status = self.simplex(left, right, costs, MAX_PIVOTS, 1)
-            if status != OPTIMAL:
+            flows, log = self._simplex(left, right, costs)
+            if log["result_code"] != OPTIMAL:
                 break
+            u, v = log["u"], log["v"]
             i, j = (flows > np.minimum(SLIVER * left[:, None], SLIVER * right)).nonzero()
             longest = float(squares[i, j].max())
             if longest > cap:
@@ -131,11 +131,9 @@ class Transport(CloudSolver):
                 return Moves(i, j, flows[i, j] / total, ((u - u[0]) * unit, (v - v[0]) * unit))
         return None
 
-
-@functools.cache
-def _network_simplex() -> Callable[..., Any]:
-    # The checks in ot.emd, which wraps this, take longer than solving for small clouds.
-    return require("ot.lp.emd_wrap", "transport").emd_c
+    def _simplex(self, left: np.ndarray, right: np.ndarray, costs: np.ndarray) -> tuple[Any, dict]:
+        options = {"log": True, "center_dual": False, "check_marginals": False}
+        return self.emd(left, right, costs, MAX_PIVOTS, **options)
 
 
 def _costs(squares: np.ndarray, unit: Any, p: float) -> np.ndarray:

@@ -46,6 +46,12 @@ def position_spectrum(x: PointSet, lower: Array, extent: Array) -> Float[Array, 
     return dot(left, axes[:, -1].T).ravel()[1:]
 
 
+def overshoots(x: PointSet, lower: Array, extent: Array) -> Float[Array, "2*d"]:
+    """How far in all the points lie beyond each side of a box, in units of its extent."""
+    unit = jnp.where(x.mask[:, None], (x.points - lower) / extent, 0)
+    return dot(x.weights, jax.nn.relu(jnp.hstack([-unit, unit - 1])))
+
+
 def wave_numbers(dimension: int) -> Float[np.ndarray, "modes"]:
     """The number of half waves of each mode."""
     if dimension not in MODES:

@@ -75,6 +75,8 @@ def fit(
     variances = observations.checked_noise(0.0 if noise is None else noise, len(batch))
     kernel = kernel.initialize(batch)
     observations.check_count(int((present := np.isfinite(variances)).sum()))
+    if noise is not None:
+        observations.check_consistent(kernel, batch, y, variances)
     shift, spread = standard_units(y[present])
     parts = np.where(present, (y - shift) / spread, 0), variances / spread**2
     data = Data(batch, *(np.asarray(part, batch.dtype) for part in parts))
@@ -84,7 +86,9 @@ def fit(
     # Constant values have no most likely model: the variance would shrink for ever.
     steps = steps if data.y.any() else 0
     best = best_values(problem, optimizer, steps, key, progress, hopeless=PURE_NOISE_LOSS)
-    model = likelihood.model(best, shift, spread)
+    model = likelihood.model(
+        best, shift, spread, observations.needs_float64(y, variances, batch.dtype)
+    )
     check_factorized(model.alpha, kernel)
     return model
 
@@ -154,7 +158,9 @@ class Likelihood:
         lower, upper = (jax.tree.map(fn, start, reach) for fn in (np.subtract, np.add))
         return Problem(self._slope, self._value, start, lower, upper)
 
-    def model(self, values: dict[str, Any], shift: float, spread: float) -> Model:
+    def model(
+        self, values: dict[str, Any], shift: float, spread: float, needs_float64: bool = False
+    ) -> Model:
         """The posterior at these values, in the units that y had."""
         values = jax.device_get(values)
         kernel = constrain(self.kernel, values["kernel"])
@@ -162,8 +168,9 @@ class Likelihood:
         root = np.exp(values.get("amplitude", 0.0) / 2)
         residuals = (self.data.y - values["mean"]) / root
         noise = (self.data.known + np.exp(values.get("noise", -np.inf))) / root**2
+        model = posterior(plan, kernel, self.data.sets, residuals, noise)
         units = shift + spread * float(values["mean"]), spread * float(root)
-        return posterior(plan, kernel, self.data.sets, residuals, noise, *map(float, units))
+        return model.in_units(*units, needs_float64)
 
     def _slope(self, values: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
         self.plan = self._plan_for(constrain(self.kernel, jax.device_get(values["kernel"])), "fit")

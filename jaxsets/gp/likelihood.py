@@ -9,7 +9,7 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.gp.observations import training_data
+from jaxsets.gp.observations import check_residuals, training_data
 from jaxsets.matrix import gram
 from jaxsets.matrix.planning import Plan
 from jaxsets.numerics import cast, dot, known, poison
@@ -64,6 +64,7 @@ def log_marginal_likelihood(
     -0.9189
     """
     batch, y, noise = training_data(kernel, sets, y, noise)
+    check_residuals(y, noise, batch.dtype)
     value = _log_likelihood(gram(kernel, batch, plan=plan), *cast((y, noise), batch.dtype))
     check_factorized(value, kernel)
     return value

@@ -1,7 +1,8 @@
 """A Gaussian process conditioned on observations."""
 
 import typing
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
 
 from jaxsets.gp.likelihood import check_factorized, cholesky, regularized
-from jaxsets.gp.observations import training_data
+from jaxsets.gp.observations import check_consistent, check_residuals, needs_float64, training_data
 from jaxsets.limits import check_memory
 from jaxsets.matrix import evaluation, gram
 from jaxsets.matrix.blocks import by_blocks
@@ -29,9 +30,11 @@ from jaxsets.numerics import (
     vanish,
 )
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Module
+from jaxsets.parameters import Module, static
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import check_same_space
+from jaxsets.sets.point_set import stored
+from jaxsets.sets.rounding import USE_64_BITS
 
 # A joint draw holds the covariance, its eigenvectors and their workspace.
 JOINT_COPIES = 6
@@ -50,14 +53,25 @@ class Posterior(Module):
     if typing.TYPE_CHECKING:
         # A subclass has these as fields or as properties.
         kernel = sets = prior_mean = scale = relative_noise = typing.cast(Any, None)
+        needs_float64 = False
 
     @property
     def noise(self) -> Float[Array, "n"]:
         """Each observation's noise variance, in the units of y."""
+        if self.needs_float64:
+            return _in_float64(self.relative_noise) * self.scale**2
         return self.relative_noise * self.scale**2
+
+    def in_units(self, prior_mean: ScalarLike, scale: ScalarLike, needs_float64: bool) -> Self:
+        """The same process f, as a model of ``prior_mean + scale * f``."""
+        convert = np.float64 if needs_float64 else partial(stored, dtype=self.sets.dtype)
+        units = {"prior_mean": convert(prior_mean), "scale": convert(scale)}
+        return self.replace(**units, needs_float64=needs_float64)
 
     def predict(self, sets: Sets) -> Prediction:
         """The mean and variance at each set; scalars for a single one."""
+        if self.needs_float64:
+            return self._widened(self._standard.predict(sets))
         batch, shape = self._flattened(sets)
         if not len(batch):
             return Prediction(*jnp.zeros((2, *shape), self.sets.dtype))
@@ -66,6 +80,8 @@ class Posterior(Module):
 
     def covariance(self, sets: Sets) -> Float[Array, "m m"]:
         """The posterior covariance between the sets of a batch."""
+        if self.needs_float64:
+            return self.scale**2 * _in_float64(self._standard.covariance(sets))
         batch, _ = self._flattened(sets)
         check_memory(
             JOINT_COPIES * len(batch) ** 2 * self.sets.dtype.itemsize,
@@ -76,9 +92,20 @@ class Posterior(Module):
 
     def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
         """Joint draws of the function at the sets, with ``shape`` as leading axes."""
+        if self.needs_float64:
+            draws = _in_float64(self._standard.sample(key, sets, shape))
+            return self.prior_mean + self.scale * draws
         root, mean = covariance_root(self.covariance(sets)), self.predict(sets).mean
         draws = jax.random.normal(key, (*shape, mean.size), mean.dtype)
         return mean + dot(draws, root.T).reshape((*shape, *mean.shape))
+
+    @property
+    def _standard(self) -> Self:
+        return self.in_units(0, 1, needs_float64=False)
+
+    def _widened(self, standard: Prediction) -> Prediction:
+        mean, variance = map(_in_float64, standard)
+        return Prediction(self.prior_mean + self.scale * mean, self.scale**2 * variance)
 
     def _predict_block(self, batch: PointSet) -> Prediction:
         raise NotImplementedError
@@ -119,6 +146,8 @@ class Model(Posterior):
     embedded: evaluation.Embedded
     factor: Float[Array, "n n"]
     alpha: Float[Array, "n"]
+    #: Whether float32 would blur y. Predictions are then float64 NumPy arrays.
+    needs_float64: bool = static(False)
 
     def prior_covariance(self, sets: Sets) -> Float[Array, "*batch n"]:
         """The kernel between each set and each training set."""
@@ -136,9 +165,14 @@ class Model(Posterior):
         across = _prior_covariance(self, batch, self._buckets(batch))
         return cropped(across, size).reshape(*shape, size[1])
 
-    @jax.jit
     def leave_one_out(self) -> Prediction:
         """The prediction at each training set from all the others."""
+        if self.needs_float64:
+            return self._widened(self._standard.leave_one_out())
+        return self._leave_one_out()
+
+    @jax.jit
+    def _leave_one_out(self) -> Prediction:
         root = solve_triangular(
             self.factor, jnp.eye(len(self.alpha), dtype=self.alpha.dtype), lower=True
         )
@@ -182,18 +216,19 @@ def condition(
     """
     batch, y, noise = training_data(kernel, sets, y, noise)
     plan = make_plan(kernel, [batch], "further")
-    model = posterior(plan, kernel, batch, y - mean, noise, mean, 1.0)
+    check_residuals(y - mean, noise, batch.dtype)
+    check_consistent(kernel, batch, y, noise)
+    model = posterior(plan, kernel, batch, y - mean, noise)
     check_factorized(model.alpha, kernel)
-    return model
+    return model.in_units(mean, 1.0, needs_float64(y, noise, batch.dtype))
 
 
 @jax.jit
-def posterior(
-    plan: Plan, kernel: Kernel, sets: PointSet, residuals: Any, noise: Any, mean: Any, scale: Any
-) -> Model:
+def posterior(plan: Plan, kernel: Kernel, sets: PointSet, residuals: Any, noise: Any) -> Model:
     """`condition` on checked input, whose residuals and noise are in the kernel's units."""
     kernel = cast(kernel, sets.dtype)
-    residuals, noise, mean, scale = (a.astype(sets.dtype) for a in (residuals, noise, mean, scale))
+    residuals, noise = residuals.astype(sets.dtype), noise.astype(sets.dtype)
+    mean, scale = jnp.array([0, 1], sets.dtype)
     residuals = jnp.where(noise != jnp.inf, residuals, 0)
     embedded = evaluation.embed(plan.route, kernel, sets, plan.buckets[0])
     covariance, noise = regularized(evaluation.cross(plan.route, kernel, embedded, None), noise)
@@ -224,3 +259,12 @@ def _covariance(model: Model, prior: Array, batch: PointSet, buckets: Buckets) -
 def _in_units_squared(values: Array, scale: Array) -> Array:
     values = vanish(values, jnp.eye(len(values), dtype=bool) & (values < 0))
     return scale**2 * symmetrized(values)
+
+
+def _in_float64(values: Array) -> np.ndarray:
+    if is_traced(values):
+        raise ValueError(
+            "Under jit, grad or vmap this model's predictions would be float32, which is too "
+            f"coarse for its values of y. Fit it to (y - y.mean()) / y.std(), or {USE_64_BITS}"
+        )
+    return np.asarray(values, float)

@@ -5,14 +5,20 @@ from typing import Any
 import numpy as np
 
 from jaxsets.limits import check_memory, gigabytes
+from jaxsets.matrix import gram
 from jaxsets.matrix.interface import checked_batches
-from jaxsets.numerics import floating_type, is_traced, known, namespace
+from jaxsets.numerics import floating_type, is_traced, known, namespace, unmasked
 from jaxsets.pairwise import Kernel
 from jaxsets.sets import PointSet, Sets
+from jaxsets.sets.rounding import CAST_TOLERANCE, EPSILON, USE_64_BITS
 
 MAX_OBSERVATIONS = 20_000
 # How many times XLA holds the Gram matrix, for a sum of two kernels.
 COPIES_TO_FIT, COPIES_TO_CONDITION = 9, 3
+# Beyond this deviation of y, and its reciprocal, variances leave the range of float32.
+SMALLEST_SPREAD = 1e-14
+# An observation whose noise is below this share of the variance of y counts as exact.
+EXACT_NOISE = 1e-7
 
 
 def check_kernel_for_gp(kernel: Any) -> None:
@@ -73,7 +79,57 @@ def checked_noise(noise: Any, count: int) -> Any:
 
 
 def _vector(name: str, values: Any, count: int) -> Any:
-    values = namespace(values).asarray(values, None if is_traced(values) else float)
+    values = namespace(unmasked(name, values)).asarray(values, None if is_traced(values) else float)
     if values.shape not in ((count,), (count, 1)):
         raise ValueError(f"{name} has shape {values.shape}, but there are {count} sets.")
     return values.reshape(count)
+
+
+def needs_float64(y: Any, noise: Any, dtype: np.dtype) -> bool:
+    """Whether predictions in ``dtype`` would blur these values, or leave its range."""
+    if dtype == np.float64 or (values := known((y, noise))) is None:
+        return False
+    if not (y := values[0][np.isfinite(values[1])]).size or not np.ptp(y):
+        return False
+    spread = float(y.std())
+    return bool(EPSILON * np.abs(y).max() > 2 * CAST_TOLERANCE * spread) or not (
+        SMALLEST_SPREAD < spread < 1 / SMALLEST_SPREAD
+    )
+
+
+def check_residuals(residuals: Any, noise: Any, dtype: np.dtype) -> None:
+    """Refuse values that stand so far from the prior mean that ``dtype`` would blur them."""
+    if needs_float64(residuals, noise, dtype):
+        values = known(residuals)
+        raise ValueError(
+            f"y is about {np.median(values):.3g} from the prior mean and spans "
+            f"{np.ptp(values):.3g}, which {dtype} cannot resolve. Standardise it, as gp.fit does, "
+            f"or {USE_64_BITS}"
+        )
+
+
+def check_consistent(
+    kernel: Kernel, sets: PointSet, y: Any, noise: Any, rows: np.ndarray | None = None
+) -> None:
+    """Refuse exact observations that differ on sets which the kernel cannot tell apart.
+
+    No function passes through both. ``rows`` are the caller's numbers for the sets.
+    """
+    if is_traced((kernel, sets, y, noise)):
+        return
+    resolution = 8 * float(np.finfo(sets.dtype).eps) ** (1 if sets.dtype == np.float32 else 0.8)
+    spread = y[np.isfinite(noise)].std() if np.isfinite(noise).any() else 0
+    if len(exact := np.flatnonzero(noise <= EXACT_NOISE * spread**2)) < 2 or not spread:
+        return
+    matrix, y = np.asarray(gram(kernel, sets[exact], progress=False)), y[exact]
+    own, least_gap = matrix.diagonal(), 10 * np.sqrt(resolution) * spread
+    for i, products in enumerate(matrix):
+        alike = 2 * products >= (1 - resolution) * (own[i] + own)
+        if (clash := alike & (abs(y - y[i]) > least_gap + 6 * np.sqrt(2 * noise[exact]))).any():
+            j = clash.argmax()
+            first, second = (exact if rows is None else rows[exact])[[i, j]]
+            raise ValueError(
+                f"Rows {first} and {second} are the same set to this kernel, but their values "
+                f"{y[i]:.6g} and {y[j]:.6g} differ by more than the noise allows. Average them, "
+                "give a larger noise, or let gp.fit find the noise."
+            )

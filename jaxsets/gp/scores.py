@@ -2,7 +2,7 @@
 
 from jaxtyping import ArrayLike, Float
 
-from jaxsets.numerics import is_traced, namespace
+from jaxsets.numerics import is_traced, namespace, unmasked
 
 
 def q2(y: Float[ArrayLike, "n"], mean: Float[ArrayLike, "n"]) -> Float[ArrayLike, ""]:
@@ -11,6 +11,7 @@ def q2(y: Float[ArrayLike, "n"], mean: Float[ArrayLike, "n"]) -> Float[ArrayLike
     >>> float(q2([1.0, 2.0, 3.0], [1.0, 2.0, 4.0]))
     0.5
     """
+    y, mean = unmasked("y", y), unmasked("mean", mean)
     xp, dtype = namespace((y, mean)), None if is_traced((y, mean)) else float
     truth, guess = (xp.ravel(xp.asarray(values, dtype)) for values in (y, mean))
     if truth.shape != guess.shape:

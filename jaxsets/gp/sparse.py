@@ -16,6 +16,7 @@ from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
 from jaxsets.matrix.features import FeatureMap, check_basis, check_count, feature_map
 from jaxsets.numerics import cast, dot, is_traced
 from jaxsets.pairwise import Kernel
+from jaxsets.parameters import static
 from jaxsets.progress import progress_bar
 from jaxsets.sets import PointSet, Sets, as_batch
 from jaxsets.sets.point_set import stored
@@ -39,6 +40,7 @@ class SparseModel(Posterior):
     #: The coefficients' posterior mean, and a root of their covariance.
     coefficients: Float[Array, "f"]
     root: Float[Array, "f f"]
+    needs_float64: bool = static(False)
 
     @property
     def kernel(self) -> Kernel:
@@ -115,7 +117,11 @@ def fit_sparse(
         "progress": progress,
     }
     given = None if noise is None else known[some]
-    exact = fit(kernel.initialize(batch), batch[some], y[some], noise=given, **options)
+    kernel = kernel.initialize(batch)
+    if given is not None:
+        rows = np.flatnonzero(present)[some]
+        observations.check_consistent(kernel, batch[some], y[some], given, rows)
+    exact = fit(kernel, batch[some], y[some], noise=given, **options)
     mean, scale = float(exact.prior_mean), float(exact.scale)
     features = feature_map(exact.kernel, batch, seed=seed, **basis)
     del exact
@@ -136,9 +142,8 @@ def fit_sparse(
         level = _likeliest_noise(spectrum, pulls, sums[-1, -1], len(batch), floor)
     own_noise = max(level - missed, floor)
     posterior = vectors @ (pulls / (spectrum + level)), vectors / np.sqrt(1 + spectrum / level)
-    return SparseModel(
-        features, *(stored(a, batch.dtype) for a in (mean, scale, own_noise, *posterior))
-    )
+    model = SparseModel(features, *(stored(a, batch.dtype) for a in (0, 1, own_noise, *posterior)))
+    return model.in_units(mean, scale, observations.needs_float64(y, known, batch.dtype))
 
 
 def _sums(

@@ -1,8 +1,9 @@
 """Kernels on diagrams."""
 
-import warnings
+import math
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -10,40 +11,50 @@ from jaxtyping import Array, Float
 from jaxsets.numerics import known
 from jaxsets.pairwise import Kernel, Pairwise
 from jaxsets.parameters import Parameter, positive, static
+from jaxsets.persistence import sampling
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.curves import top_tents, top_tents_cost
 from jaxsets.persistence.diffusion import weighted
 from jaxsets.persistence.gaussians import gaussian_bumps, gaussian_product
 from jaxsets.persistence.information import Smoothed, fisher, fisher_angle, smoothed
-from jaxsets.persistence.landscapes import barcode, barcode_product, depth, pair_cost
+from jaxsets.persistence.landscapes import barcode, barcode_product, pair_cost
 from jaxsets.primitives.grid import Bumps
 from jaxsets.primitives.radial import Radial
 from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
+from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM, Domain
 from jaxsets.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
 from jaxsets.weights.lifetimes import Arctan
 
-# A bar that is shorter than this many steps can fall between a landscape's samples.
-FEWEST_STEPS = 1.5
+# A sampled landscape leaves this share of the range, and of the depth, free for later diagrams.
+ROOM = 0.25
+# Its step is short enough for later bars that are a few times shorter than any before.
+FITTED_TOLERANCE = sampling.TOLERANCE / 4
+# With more features than this, the exact kernel is as fast.
+MAX_FEATURES = 2**18
 
 
 class Landscape(Kernel):
-    """`persistence.landscape_product` as a kernel: exact, or sampled at ``resolution`` times.
+    """`persistence.landscape_product` as a kernel: exact, or sampled so that a matrix is a product.
 
-    The samples are the first ``levels`` levels at the midpoints of equal steps from ``start`` to
-    ``stop``. `initialize` chooses those three to hold every landscape that it is shown, and warns
-    if the steps are too long for one of them.
+    Args:
+        resolution: None for the exact kernel. Otherwise, the least number of equal steps across
+            the diagrams, at whose midpoints the levels are sampled. `initialize` adds steps until
+            every landscape is right to 1%, and turns to the exact kernel if that takes too many.
+        levels: The number of levels. By default all of them count.
+        start, stop: The ends of the samples. By default they hold every bar, with room to spare.
+        fitted: The names of the fields that `initialize` chose. A later diagram that these miss by
+            over 1% is refused.
 
     >>> bar = [[-3.0, 3.0]]
-    >>> float(Landscape()(bar, bar)), round(float(Landscape(10).initialize([bar])(bar, bar)), 2)
-    (18.0, 17.82)
+    >>> float(Landscape()(bar, bar)), round(float(Landscape(10).initialize([bar])(bar, bar)), 1)
+    (18.0, 18.0)
     """
 
     resolution: int | None = static(None)
     levels: int | None = static(None)
     start: float | None = static(None)
     stop: float | None = static(None)
-    domain = WHOLE_DIAGRAM
+    fitted: tuple[str, ...] = static(())
     threaded = True
 
     def validate(self) -> None:
@@ -59,30 +70,54 @@ class Landscape(Kernel):
     def linear(self) -> bool:
         return self.resolution is not None
 
-    def choose(self, sets: PointSet) -> Self:
-        if self.resolution is None:
-            return self
-        bars = pooled_points(sets)
-        bars = bars[bars[:, 1] > bars[:, 0]]
-        start, stop = (float(bars.min()), float(bars.max())) if len(bars) else (0.0, 1.0)
-        deepest = max([1, *map(depth, sets.unpad())])
-        chosen = self.fill(levels=lambda: deepest, start=lambda: start, stop=lambda: stop)
-        chosen._warn_if_coarse(sets.unpad())
-        return chosen
+    @property
+    def domain(self) -> Domain:
+        if not self.fitted or self.resolution is None or self.start is None or self.stop is None:
+            return WHOLE_DIAGRAM
+        resolved = sampling.Resolved(
+            (self.stop - self.start) / self.resolution,
+            self.start if "start" in self.fitted else -math.inf,
+            self.stop if "stop" in self.fitted else math.inf,
+            self.levels if "levels" in self.fitted else None,
+        )
+        return WHOLE_DIAGRAM._replace(conditions=(resolved,))
 
-    def _warn_if_coarse(self: Any, diagrams: list[np.ndarray]) -> None:
-        step = (self.stop - self.start) / self.resolution
-        # A bar adds the cube of its lifetime to the squared norm.
-        cubes = [(np.diff(bars.astype(float)) / step) ** 3 for bars in diagrams]
-        missed = [i for i, c in enumerate(cubes) if 2 * c[c < FEWEST_STEPS**3].sum() > c.sum()]
-        if missed:
-            warnings.warn(
-                f"Landscape(resolution={self.resolution}) samples every {step:.3g}, which is too "
-                f"coarse for the bars of {len(missed)} diagram(s), the first being {missed[0]}. "
-                "Their values can be wholly wrong. Raise the resolution, or leave it out for the "
-                "exact kernel.",
-                stacklevel=4,
+    def choose(self, sets: PointSet) -> Self:
+        if self.resolution is None or self.fitted:
+            return self
+        bars, sets = pooled_points(sets), jax.tree.map(np.asarray, sets)
+        bars = bars[bars[:, 1] > bars[:, 0]]
+        low, high = (float(bars.min()), float(bars.max())) if len(bars) else (0.0, 1.0)
+        low, high = (
+            low if self.start is None else self.start,
+            high if self.stop is None else self.stop,
+        )
+        if not low < high:
+            raise ValueError(f"No bar lies between start and stop, which are {low} and {high}.")
+        steps = self.resolution
+        steps *= sampling.refinement(sets, (high - low) / steps, FITTED_TOLERANCE)
+        spare = math.ceil(ROOM * steps)
+        before, after = spare * (self.start is None), spare * (self.stop is None)
+        depth = int(sampling.depths(sets)[0].max(initial=0))
+        levels = self.levels or math.ceil((1 + ROOM) * depth) + 1
+        if steps > self.resolution and steps * levels > MAX_FEATURES:
+            return self._exact(steps)
+        unset = [name for name in ("levels", "start", "stop") if getattr(self, name) is None]
+        return self.replace(
+            resolution=before + steps + after,
+            levels=levels,
+            start=low - before * (high - low) / steps,
+            stop=high + after * (high - low) / steps,
+            fitted=("resolution", *unset),
+        )
+
+    def _exact(self, steps: int) -> Self:
+        if (self.levels, self.start, self.stop) != (None,) * 3:
+            raise ValueError(
+                f"The shortest of these diagrams need {steps:,} samples, and not "
+                f"{self.resolution}. Use the exact kernel, Landscape()."
             )
+        return self.replace(resolution=None)
 
     def cost(self, n: int, m: int, d: int) -> int:
         return pair_cost(n, m)

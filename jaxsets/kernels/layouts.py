@@ -11,7 +11,7 @@ from jaxsets.kernels.spectral import Spectral
 from jaxsets.kernels.substitution import RBF
 from jaxsets.numerics import dot
 from jaxsets.pairwise import Induced, Kernel
-from jaxsets.parameters import Parameter, fixed, measured, positive, real
+from jaxsets.parameters import Parameter, fixed, measured, positive, real, static
 from jaxsets.sets import PointSet
 from jaxsets.sets.summaries import pooled_points, typical_diameter, typical_spacing
 
@@ -19,6 +19,8 @@ from jaxsets.sets.summaries import pooled_points, typical_diameter, typical_spac
 GAIN_PRIOR = 1.0
 RATE_PRIOR = 1.0
 MAX_STANDING = 128
+# Beyond its box, a point's value may change about as fast as it does inside.
+OVERSHOOT_GAIN = 10
 
 
 class Interactions(Spectral):
@@ -127,6 +129,8 @@ class PositionSpectrum(Spectral):
     decay: Parameter = real(0.5)
     #: The number of half waves across the box beyond which modes fade quickly.
     cutoff: Parameter = positive(6.0)
+    #: Whether further features tell points outside the box from their mirror images inside it.
+    extrapolate: bool = static(True)
 
     def survey(self, sets: PointSet) -> Self:
         points = pooled_points(sets)
@@ -137,11 +141,16 @@ class PositionSpectrum(Spectral):
         )
 
     def digest(self, x: PointSet) -> Float[Array, "modes"]:
-        return waves.position_spectrum(x, self.lower, self.extent)
+        modes = waves.position_spectrum(x, self.lower, self.extent)
+        if not self.extrapolate:
+            return modes
+        return jnp.append(modes, waves.overshoots(x, self.lower, self.extent))
 
     def weigh(self, features: Array) -> Float[Array, "modes"]:
         numbers = waves.wave_numbers(len(self.lower)).astype(features.dtype)
-        return features * numbers**-self.decay * jnp.exp(-((numbers / self.cutoff) ** 2) / 2)
+        deviations = numbers**-self.decay * jnp.exp(-((numbers / self.cutoff) ** 2) / 2)
+        sides = len(features) - len(numbers)
+        return features * jnp.pad(deviations, (0, sides), constant_values=OVERSHOOT_GAIN)
 
     def penalty(self) -> Array:
         return _penalty([self.cutoff / 6], [self.decay - 0.5])

@@ -18,6 +18,8 @@ GAIN_KNOTS = (8, 8)
 # The deviation of the normal prior on each of the gains.
 GAIN_PRIOR = 0.5
 MAX_PIXELS_PER_AXIS = 1024
+# A bar that overshoots the image by a tenth of an axis gains a feature as large as its others.
+OVERSHOOT_GAIN = 10
 
 
 class LogImage(Linear):
@@ -42,6 +44,7 @@ class LogImage(Linear):
     gains: Parameter = real(optional=True)
     births: Parameter = measured("real")
     lifetimes: Parameter = measured()
+    extrapolate: bool = static(True)
     domain = DIAGRAM
 
     def validate(self) -> None:
@@ -74,17 +77,19 @@ class LogImage(Linear):
     def digester(self) -> Self:
         return self
 
-    def digest(self, x: PointSet) -> Float[Array, "births lifetimes"]:
-        return log_histogram(x, self.births, self.lifetimes, self.resolution)
+    def digest(self, x: PointSet) -> Float[Array, "pixels+3"]:
+        counts, overshoots = log_histogram(x, self.births, self.lifetimes, self.resolution)
+        return jnp.append(counts, overshoots)
 
     def refine(self, digest: Array) -> Float[Array, "f"]:
         axes = [jnp.asarray(pixels(size), digest.dtype) for size in self.resolution]
         blurs = zip(axes, jnp.broadcast_to(self.blur, 2), strict=True)
         along, across = (bells(axis, len(axis), blur) for axis, blur in blurs)
-        counts = dot(dot(along, digest), across)
+        counts = dot(dot(along, digest[:-3].reshape(self.resolution)), across)
         # One bar keeps about the same norm, so a fit can move these without moving the scale.
         unit = jnp.log1p(1 / self.saturation) * jnp.sqrt(along.sum(1).max() * across.sum(1).max())
-        return (jnp.log1p(counts / self.saturation) * (self._weights(axes) / unit)).ravel()
+        image = (jnp.log1p(counts / self.saturation) * (self._weights(axes) / unit)).ravel()
+        return jnp.append(image, OVERSHOOT_GAIN * digest[-3:]) if self.extrapolate else image
 
     def embed(self, x: PointSet) -> Float[Array, "f"]:
         return self.refine(self.digest(x))

@@ -23,12 +23,9 @@ from jaxsets.numerics import cropped, is_traced, ladder, on_cpu
 from jaxsets.pairwise import Distance, Kernel, Pairwise
 from jaxsets.pairwise.digests import digestible_parts
 from jaxsets.parameters import check_complete
-from jaxsets.primitives.batching import common_type
 from jaxsets.primitives.padding import rounded_count
-from jaxsets.sets import PointSet, Sets, as_batch
-from jaxsets.sets.domains import check_same_space
-from jaxsets.sets.plain import plain_batch
-from jaxsets.sets.point_set import stored
+from jaxsets.sets import PointSet, Sets
+from jaxsets.sets import checked_batches as batches_in
 
 # Beyond this many sets, compiling for their exact number costs less than rounding it up.
 MAX_ROUNDED_ROWS = 2048
@@ -95,19 +92,7 @@ def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None
 def checked_batches(node: Pairwise, **given: Sets | None) -> list[PointSet]:
     """The batches that were given, in the node's domain and in one floating type."""
     check_complete(node)
-    domain, present = node.domain, {name: sets for name, sets in given.items() if sets is not None}
-    plain = {name: plain_batch(sets, domain) for name, sets in present.items()}
-    batches = {name: plain[name] or as_batch(sets, domain.noun) for name, sets in present.items()}
-    dtype, first = common_type(list(batches.values())), next(iter(batches.values()))
-    for name, sets in batches.items():
-        if plain[name] is None:
-            domain.check(sets, name)
-        if len(sets) and len(first):
-            check_same_space(first, sets)
-    return [
-        sets if sets.dtype == dtype else jax.tree.map(lambda leaf: stored(leaf, dtype), sets)
-        for sets in batches.values()
-    ]
+    return batches_in(node.domain, **given)
 
 
 def rounded(node: Pairwise, sets: PointSet) -> PointSet:

@@ -13,7 +13,7 @@ from jaxsets.matrix import blocks, gaussians
 from jaxsets.matrix.buckets import extents, partition
 from jaxsets.matrix.exact import Grids, exact_grids, lifted
 from jaxsets.matrix.interface import as_kernel, checked_batches, whole_matrix
-from jaxsets.numerics import dot, is_traced, namespace
+from jaxsets.numerics import dot, is_traced, namespace, unmasked
 from jaxsets.pairwise import Kernel, Pairwise
 from jaxsets.sets import PointSet, Sets
 
@@ -40,7 +40,7 @@ def gram_product(
     node = as_kernel(kernel)
     batches = checked_batches(node, xs=xs, ys=ys)
     rows, columns, dtype = len(batches[0]), len(batches[-1]), batches[0].dtype
-    vectors = namespace(vectors).asarray(vectors)
+    vectors = namespace(vectors).asarray(unmasked("vectors", vectors))
     if vectors.ndim not in (1, 2) or len(vectors) != columns or vectors.dtype.kind not in "biuf":
         raise ValueError(
             f"vectors must be real with shape [{columns}] or [{columns}, k], one row for each "

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Int
 
 from jaxsets.primitives.expansions import Expansion
 from jaxsets.sets import PointSet
-from jaxsets.sets.ragged import places_of
+from jaxsets.sets.rows import places_of
 
 POINTS_PER_GROUP = 4
 # The terms between two blocks stay in the cache, and those between two strips are worth a call.

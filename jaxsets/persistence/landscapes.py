@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.numerics import poison, safe_divide, safe_power
@@ -49,13 +48,6 @@ def barcode(f: PointSet) -> Barcode:
     last = jax.lax.stop_gradient(deaths[jnp.where(live, deaths, -jnp.inf).argmax()])
     order = jnp.argsort(jnp.where(live, births, jnp.inf))
     return Barcode(*(jnp.where(live, ends, last)[order] for ends in (births, deaths)))
-
-
-def depth(bars: Float[np.ndarray, "n 2"]) -> int:
-    """The number of levels that are not 0: the most bars that are alive at once."""
-    births, deaths = np.sort(bars[bars[:, 1] > bars[:, 0]].T)
-    alive = np.arange(1, len(births) + 1) - np.searchsorted(deaths, births, "right")
-    return int(alive.max(initial=0))
 
 
 def pair_cost(n: int, m: int) -> int:

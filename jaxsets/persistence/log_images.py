@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -31,8 +32,10 @@ def log_histogram(
     births: Float[Array, "4"],
     lengths: Float[Array, "2"],
     resolution: tuple[int, int],
-) -> Float[Array, "births lifetimes"]:
-    """Smooth counts of the bars. A bar beyond the image counts at its edge.
+) -> tuple[Float[Array, "births lifetimes"], Float[Array, "3"]]:
+    """Smooth counts of the bars, and how far in all they overshoot each open side of the image.
+
+    A bar beyond the image counts at its edge, so only the overshoot tells how far it is.
 
     ``births`` holds the least birth, the largest, their centre and their spread, beyond which the
     axis turns logarithmic. ``lengths`` holds a short lifetime and the longest. Bars fade out
@@ -49,4 +52,6 @@ def log_histogram(
         return values / (BAR_WIDTH * math.sqrt(2 * math.pi))
 
     masses = f.weights * rise(2 * lifetimes(f) / short)
-    return dot(shares(along, resolution[0]).T * masses, shares(across, resolution[1]))
+    counts = dot(shares(along, resolution[0]).T * masses, shares(across, resolution[1]))
+    overshoots = jax.nn.relu(jnp.stack([-along, along - 1, across - 1]) - MARGIN)
+    return counts, dot(overshoots, masses)

@@ -14,7 +14,9 @@ class Ranked(NamedTuple):
 
     bars: Bars
     rows: np.ndarray
-    births: np.ndarray  #: rising
+    #: For each essential bar, which of its ends are infinite; and its other end, in rising order.
+    kinds: list[int]
+    ends: np.ndarray
     essential_rows: np.ndarray
 
 
@@ -38,21 +40,24 @@ class Matcher(Solver):
         depths = depths[order]
         first, last = depths.searchsorted([-np.finfo(float).max, 0]).tolist()
         rows, endless = order[first:last], order[:first]
-        if first:
-            endless = endless[points[endless, 0].argsort()]
         bars = Bars(points.take(rows, 0), -depths[first:last])
-        return Ranked(bars, rows, points[endless, 0], endless)
+        if not first:
+            return Ranked(bars, rows, [], depths[:0], endless)
+        infinite = np.isinf(points[endless])
+        kinds, ends = infinite @ [2, 1], np.where(infinite, 0, points[endless]).sum(1)
+        order = np.lexsort((ends, kinds))
+        return Ranked(bars, rows, kinds[order].tolist(), ends[order], endless[order])
 
     def value(self, a: Ranked, b: Ranked) -> float:
-        if len(a.births) != len(b.births):
+        if a.kinds != b.kinds:
             return math.inf
         if self.p == math.inf:
             finite = longest_move(a.bars, b.bars, self.ground)[0]
         else:
             finite = cheapest(a.bars, b.bars, self.p, self.ground)[0]
-        if not len(a.births):
+        if not a.kinds:
             return finite
-        return total(np.append(np.abs(a.births - b.births), finite), self.p)
+        return total(np.append(np.abs(a.ends - b.ends), finite), self.p)
 
     def moves(self, a: Ranked, b: Ranked) -> Moves:
         if self.p == math.inf and not self.complete:
@@ -73,7 +78,7 @@ class Matcher(Solver):
         )
 
     def _with_essential(self, a: Ranked, b: Ranked, rows: list, columns: list) -> Moves:
-        count = min(len(a.births), len(b.births))
+        count = min(len(a.kinds), len(b.kinds))
         return Moves(
             np.concatenate([*rows, a.essential_rows[:count]]),
             np.concatenate([*columns, b.essential_rows[:count]]),

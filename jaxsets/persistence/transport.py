@@ -16,7 +16,7 @@ from jaxsets.persistence.solvers import Matcher
 from jaxsets.primitives.callbacks import solved_moves, solved_value
 from jaxsets.primitives.calls import set_function
 from jaxsets.primitives.host import NOWHERE, by_solver
-from jaxsets.sets import PointSet, Sets, as_sets
+from jaxsets.sets import PointSet, Sets, checked_sets
 from jaxsets.sets.domains import ESSENTIAL_DIAGRAM
 
 
@@ -39,9 +39,9 @@ def optimal_matching(
     """`matching` for diagrams that are checked already. See `Matcher` for ``complete``."""
     p, ground = float(p), float(ground)
     rows, columns, *_ = solved_moves(partial(Matcher, p, ground, complete=complete), f, g)
-    even = (f.points[:, 1] == jnp.inf).sum() == (g.points[:, 1] == jnp.inf).sum()
-    # Essential bars meet only each other, so any common death will do.
-    f, g = (x.with_points(jnp.where(x.points == jnp.inf, 0, x.points)) for x in (f, g))
+    even = (_essential_counts(f) == _essential_counts(g)).all()
+    # An infinite end meets only its like, so any common value will do.
+    f, g = (x.with_points(jnp.where(jnp.isinf(x.points), 0, x.points)) for x in (f, g))
     start, end = f.with_points(f.points[rows]), g.with_points(g.points[columns])
     leaves, arrives = rows != NOWHERE, columns != NOWHERE
     shifts = jnp.where((leaves & arrives)[:, None], start.points - end.points, 0)
@@ -62,6 +62,11 @@ def matching_cost(f: PointSet, g: PointSet, p: float, ground: float) -> Float[Ar
     )
 
 
+def _essential_counts(f: PointSet) -> Int[Array, "3"]:
+    always, never = jnp.isinf(f.points).T
+    return jnp.stack([always, never, always & never]).sum(1)
+
+
 def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
     # Moves from NOWHERE land in the spare last place.
     return jnp.full(f.capacity + 1, NOWHERE, jnp.int32).at[own].set(others)[:-1]
@@ -77,7 +82,8 @@ def wasserstein(
 
     .. math:: W_p = \min_\gamma \Big( \sum_u |u - \gamma(u)|^p \Big)^{1/p}
 
-    Any bar may go to the diagonal. Essential bars are matched by birth; unequal counts give inf.
+    Any bar may go to the diagonal. Bars that never die are matched in order of birth, and those
+    born at -inf in order of death. Unequal counts of either give inf.
 
     >>> float(wasserstein([[1, 2], [0, 8]], [[1, 8]]))
     1.5
@@ -114,7 +120,7 @@ def matching(f: Sets, g: Sets, p: float = 1, ground: float = math.inf) -> Matchi
     >>> float(found.distance), found.forward.tolist(), found.backward.tolist()
     (1.5, [-1, 0], [1])
     """
-    f, g = as_sets(f, "diagram"), as_sets(g, "diagram")
+    f, g = checked_sets(ESSENTIAL_DIAGRAM, f=f, g=g)
     distance, forward, backward = _padded_matching(f, g, p, ground)
     return Matching(distance, _first(forward, f.capacity), _first(backward, g.capacity))
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxsets.extras import require
-from jaxsets.sets import PointSet
-from jaxsets.sets.checks import check_values
+from jaxsets.sets.batches import live_points
+from jaxsets.sets.domains import ANYTHING
+from jaxsets.sets.rows import Rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
@@ -51,12 +52,6 @@ def check_index(name: str, index: Any, count: int) -> None:
 
 def points_of(one: Any, noun: str) -> np.ndarray:
     """One set without its padding, in float64, so that map coordinates keep their digits."""
-    points = np.asarray(one.points if isinstance(one, PointSet) else one, np.float64)
-    points = points.reshape(0, 2) if points.shape == (0,) else points
-    if points.ndim != 2:
-        raise ValueError(
-            f"Expected one {noun} of shape [n, d], not {points.shape}. Index the batch."
-        )
-    points = points[np.asarray(one.mask)] if isinstance(one, PointSet) else points
-    check_values(points, np.ones(len(points)), noun)
+    points = live_points(one, noun)
+    ANYTHING.check_rows(Rows.of_array(points, noun=noun))
     return points

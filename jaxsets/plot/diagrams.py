@@ -10,7 +10,8 @@ from jaxsets.extras import require
 from jaxsets.parameters import check_positive
 from jaxsets.plot.canvas import ACCENT, MUTED, Axes, axes, colour_bar, dots, legend, points_of
 from jaxsets.sets import PointSet, producers
-from jaxsets.sets.checks import check_bar_shape, check_bars
+from jaxsets.sets.domains import ANY_DIAGRAM
+from jaxsets.sets.rows import Rows
 
 MARKERS = "o^sDv"
 
@@ -125,8 +126,8 @@ def landscape(
 
 def _bars(one: Any) -> np.ndarray:
     bars = points_of(one, "diagram")
-    check_bar_shape(bars.shape, "diagram")
-    check_bars(bars, np.ones(len(bars)), "diagram")
+    ANY_DIAGRAM.check_shape(bars.shape, "diagram")
+    ANY_DIAGRAM.check_rows(Rows.of_array(bars, noun="diagram"))
     return bars
 
 

@@ -16,9 +16,8 @@ from jaxsets.primitives.caching import remembered
 from jaxsets.primitives.host import Shortcut, by_shortcut
 from jaxsets.primitives.padding import FOOTPRINT, by_size, capacities, on_ladder, rounded_count
 from jaxsets.primitives.programs import Program, table
-from jaxsets.sets import PointSet, as_sets
-from jaxsets.sets.domains import Domain, check_same_space
-from jaxsets.sets.plain import plain_batch, plain_set
+from jaxsets.sets import PointSet, checked_sets
+from jaxsets.sets.domains import Domain
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,16 +32,9 @@ class Call:
     allows_padding: bool = True
 
     def __call__(self, *values: Any) -> Any:
-        given: list[Any] = [plain_set(value, self.domain) for value in values]
-        if None in given or not self.allows_padding:
-            return self._on_any(values)
-        check_same_space(given[0], given[-1])
-        return self._on_single_sets(given)
-
-    def _on_any(self, values: Sequence[Any]) -> Any:
         if len(values) == 1 and (result := by_size(self, values[0])) is not None:
             return result
-        given = admitted(dict(zip(self.names, values, strict=True)), self.domain)
+        given = checked_sets(self.domain, **dict(zip(self.names, values, strict=True)))
         if not self.allows_padding:
             return self.program.on_sets(given)
         if is_traced(given):
@@ -125,19 +117,6 @@ def set_function[**P, R](
         return call
 
     return decorate
-
-
-def admitted(arguments: dict[str, Any], domain: Domain) -> list[PointSet]:
-    """The arguments as sets that lie in the domain, and in one space."""
-    given, unchecked = [], {}
-    for name, value in arguments.items():
-        if (x := (plain_batch if type(value) is list else plain_set)(value, domain)) is None:
-            x = unchecked[name] = as_sets(value, domain.noun)
-        given.append(x)
-    check_same_space(given[0], given[-1])
-    for name, x in unchecked.items():
-        domain.check(x, name)
-    return given
 
 
 def _sorted_arguments(

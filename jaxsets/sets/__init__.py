@@ -1,7 +1,16 @@
 """The one data type, how to build it from ragged arrays, and what makes it valid."""
 
-from jaxsets.sets.batches import Sets, as_batch, as_sets, pad
+from jaxsets.sets.batches import Sets, as_batch, as_sets, checked_batches, checked_sets, pad
 from jaxsets.sets.diagrams import diagrams
 from jaxsets.sets.point_set import PointSet
 
-__all__ = ["PointSet", "Sets", "as_batch", "as_sets", "diagrams", "pad"]
+__all__ = [
+    "PointSet",
+    "Sets",
+    "as_batch",
+    "as_sets",
+    "checked_batches",
+    "checked_sets",
+    "diagrams",
+    "pad",
+]

@@ -1,4 +1,4 @@
-"""Batches from the ragged arrays that users hold."""
+"""From the forms that users hold to checked sets."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,51 +7,84 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsets.numerics import floating_type, is_traced
-from jaxsets.sets.checks import check_bar_shape, check_values, checked_cast
-from jaxsets.sets.domains import POINTS
-from jaxsets.sets.plain import plain_batch
-from jaxsets.sets.point_set import PointSet
-from jaxsets.sets.ragged import capacity_for, padded
+from jaxsets.numerics import floating_type, is_traced, known
+from jaxsets.sets.domains import ANY_DIAGRAM, ANYTHING, Domain, check_same_space
+from jaxsets.sets.frames import is_frame
+from jaxsets.sets.point_set import PointSet, stored
+from jaxsets.sets.rounding import check_rounding
+from jaxsets.sets.rows import Rows, capacity_for
 
-#: A `PointSet`, an array of points, or a list of either.
+#: A `PointSet`, an array or data frame of points, or a list of those.
 type Sets = PointSet | Sequence[Any] | np.ndarray | jax.Array
 
 
 def pad(
     arrays: Iterable[Any], weights: Iterable[Any] | None = None, size: int | None = None
 ) -> PointSet:
-    """A batch from ``[n_i, d]`` arrays, padded to ``size`` rows or to the longest.
+    """Join sets of different sizes into one batch.
+
+    Args:
+        arrays: For each set, its ``[n_i, d]`` points: an array, nested lists, a data frame or a
+            `PointSet`. The masked rows of a NumPy masked array are padding.
+        weights: For each set, its ``[n_i]`` masses, or None for ones.
+        size: The number of rows of every set. By default it is that of the largest.
+
+    Returns:
+        A `PointSet` of shape ``[sets, size, d]``.
 
     >>> pad([[[0, 0], [1, 1]], [[2, 2]]]).weights.tolist()
     [[1.0, 1.0], [1.0, 0.0]]
     """
-    arrays = list(arrays)
-    weights = None if weights is None else list(weights)
-    return on_device(_batch(arrays, weights, size, "set"))
+    sets = _listed(list(arrays), None if weights is None else list(weights), "set", size)
+    return on_device(_stored(ANYTHING, {"set": sets}, size)[0])
+
+
+def checked_sets(domain: Domain, **given: Sets) -> list[PointSet]:
+    """Each argument as one set or a batch: in the domain, in one space and one floating type.
+
+    Every public function's sets come through here. Those converted from arrays stay in NumPy.
+    """
+    nouns = {f"{name}: {domain.noun}": value for name, value in given.items()}
+    return _stored(domain, {noun: gathered(value, noun) for noun, value in nouns.items()})
+
+
+def checked_batches(domain: Domain, **given: Sets | None) -> list[PointSet]:
+    """`checked_sets` for batches with one leading axis. Arguments that are None are left out."""
+    nouns = {f"{name}: {domain.noun}": value for name, value in given.items() if value is not None}
+    return _stored(domain, {noun: _batch(value, noun) for noun, value in nouns.items()})
 
 
 def as_sets(sets: Sets, noun: str = "set") -> PointSet:
-    """One set or a batch, from whichever form the caller holds."""
-    if isinstance(sets, PointSet):
-        return sets
-    listed = isinstance(sets, list | tuple) or getattr(sets, "dtype", None) == np.dtype(object)
-    if listed and any(isinstance(x, PointSet) or np.ndim(x) > 1 or not np.size(x) for x in sets):
-        return as_batch(sets, noun)
-    return PointSet(sets)
+    """One set or a batch, whatever its domain."""
+    return sets if isinstance(sets, PointSet) else _converted(gathered(sets, noun), noun)
 
 
 def as_batch(sets: Sets, noun: str = "set") -> PointSet:
-    """A batch with exactly one leading axis. One made from a list stays in NumPy."""
-    if not isinstance(sets, PointSet):
-        stacked = getattr(sets, "ndim", 1) > 1
-        sets = PointSet(sets) if stacked else _batch(list(sets), None, None, noun)
-    if len(sets.batch_shape) != 1:
+    """A batch with one leading axis, whatever its domain."""
+    batch = _batch(sets, noun)
+    return batch if isinstance(batch, PointSet) else _converted(batch, noun)
+
+
+def gathered(sets: Sets, noun: str) -> Rows | PointSet:
+    """One set or a batch, not yet checked or cast. Only a `PointSet` or traced input gives one."""
+    if type(sets) is np.ndarray and sets.dtype != object:
+        return Rows.of_array(sets, noun=noun)
+    if isinstance(sets, PointSet):
+        return sets
+    listed = isinstance(sets, list | tuple) or getattr(sets, "dtype", None) == np.dtype(object)
+    if listed and any(map(_is_set, sets)):
+        return _listed(list(sets), None, noun)
+    return PointSet(sets) if is_traced(sets) else Rows.of_array(sets, noun=noun)
+
+
+def live_points(points: Sets, name: str) -> np.ndarray:
+    """One concrete set's points in float64, without padding or masked rows."""
+    parts = (points.points, points.weights) if isinstance(points, PointSet) else (points, None)
+    if (rows := Rows.of_array(*parts, name)).counts.ndim:
         raise ValueError(
-            f"Expected a batch of sets with shape [sets, n, d], not {sets.points.shape}. "
-            "Put a single set in a list."
+            f"Expected one {name} of shape [n, d], not {_shape(rows)}. Index the batch."
         )
-    return sets
+    return rows.points[rows.weights != 0].astype(float)
 
 
 def joined(*batches: PointSet) -> PointSet:
@@ -60,93 +93,86 @@ def joined(*batches: PointSet) -> PointSet:
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *alike)
 
 
-def _batch(arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str) -> PointSet:
-    domain = POINTS._replace(bars=noun == "diagram")
-    if weights is None and (sets := plain_batch(arrays, domain, size)) is not None:
-        return sets
-    if _holds_tracers(arrays) or _holds_tracers(weights or []):
-        return _pad_traced(arrays, weights, size)
-    return cast_batch(*stack(arrays, weights, size, noun), noun)
-
-
-def _holds_tracers(arrays: list[Any]) -> bool:
-    return any(not isinstance(array, np.ndarray) and is_traced(array) for array in arrays)
-
-
-def _pad_traced(arrays: list[Any], weights: list[Any] | None, size: int | None) -> PointSet:
-    pairs = zip(arrays, weights or [None] * len(arrays), strict=True)
-    sets = [x if isinstance(x, PointSet) else PointSet(x, w) for x, w in pairs]
-    size = capacity_for([x.capacity for x in sets], size, "set")
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *(x.resized(size) for x in sets))
-
-
-def stack(
-    arrays: list[Any], weights: list[Any] | None, size: int | None, noun: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Checked points and weights, padded with zeros, at the precision that they came in."""
-    if weights is not None and len(weights) != len(arrays):
-        raise ValueError(f"There are {len(arrays)} sets, but weights for {len(weights)}.")
-    if PointSet in set(map(type, arrays)):
-        if weights is None:
-            weights = [x.weights if isinstance(x, PointSet) else None for x in arrays]
-        arrays = [x.points if isinstance(x, PointSet) else x for x in arrays]
-    arrays = [np.asarray(array) for array in arrays]
-    dimension = _common_dimension(arrays, noun)
-    counts = np.array([len(array) if array.size else 0 for array in arrays], int)
-    filled = [a for a in arrays if a.size] or [a.reshape(0, dimension) for a in arrays]
-    flat = np.concatenate(filled) if filled else np.zeros((0, dimension))
-    if flat.dtype.kind not in "biuf" and not jnp.issubdtype(flat.dtype, jnp.floating):
-        raise TypeError(f"Points must be real numbers, not {flat.dtype}.")
-    dtype = np.dtype(np.float32 if _is_narrow(flat) else np.float64)
-    points, masses = padded(flat, counts, size, dtype, noun)
-    for i, given in enumerate(weights or ()):
-        if given is None:
-            continue
-        if np.shape(given) != (counts[i],):
-            raise ValueError(
-                f"{noun} {i} has points of shape {arrays[i].shape}, "
-                f"but weights of shape {np.shape(given)}."
-            )
-        masses[i, : counts[i]] = given
-    check_values(points, masses, noun)
-    return points, masses
-
-
-def _is_narrow(array: np.ndarray) -> bool:
-    return bool(jnp.issubdtype(array.dtype, jnp.floating)) and array.dtype.itemsize <= 4
-
-
-def _common_dimension(arrays: list[np.ndarray], noun: str) -> int:
-    first = next((i for i, array in enumerate(arrays) if array.size), None)
-    if first is None:
-        return next((a.shape[1] for a in arrays if a.ndim == 2 and a.shape[1]), 2)
-    columns = (2,) if noun == "diagram" else arrays[first].shape[-1:]
-    for i, array in enumerate(arrays):
-        if (array.ndim == 2 and array.shape[1:] == columns) or not array.size:
-            continue
-        if array.ndim != 2:
-            raise ValueError(
-                f"{noun} {i} has shape {array.shape}, but each {noun} must be [n, d]. "
-                f"Put a single {noun} in a list; points on a line are [n, 1]."
-            )
-        if noun == "diagram":
-            check_bar_shape(array.shape, f"diagram {i}")
-        raise ValueError(
-            f"{noun} {i} has shape {array.shape} and {noun} {first} has shape "
-            f"{arrays[first].shape}. All must have the same dimension."
-        )
-    return columns[0]
-
-
-def cast_batch(points: np.ndarray, weights: np.ndarray, noun: str) -> PointSet:
-    """What `stack` gave, in the type to compute in, and still in NumPy."""
-    dtype = floating_type(points.dtype)
-    if points.dtype != dtype:
-        points = checked_cast(points, weights, dtype, noun, bars=noun == "diagram")
-    return PointSet.unchecked(points, weights.astype(dtype, copy=False))
-
-
 def on_device(sets: PointSet) -> PointSet:
     """A batch that was just padded, in JAX arrays that take over its memory."""
     with jax.ensure_compile_time_eval():
         return sets if is_traced(sets) else jax.device_put(sets)
+
+
+def _is_set(item: Any) -> bool:
+    if isinstance(item, PointSet) or is_frame(item):
+        return True
+    return np.ndim(item) > 1 or not np.size(item)
+
+
+def _batch(sets: Sets, noun: str) -> Rows | PointSet:
+    stacked = isinstance(sets, PointSet) or getattr(sets, "ndim", 1) > 1
+    batch = gathered(sets, noun) if stacked else _listed(list(sets), None, noun)
+    if len(shape := _shape(batch)) != 3:
+        raise ValueError(
+            f"Expected a batch of sets with shape [sets, n, d], not {shape}. "
+            "Put a single set in a list."
+        )
+    return batch
+
+
+def _listed(
+    sets: list[Any], weights: list[Any] | None, noun: str, size: int | None = None
+) -> Rows | PointSet:
+    if weights is None and set(map(type, sets)) <= {np.ndarray}:
+        return Rows.of_list(sets, None, noun)
+    if is_traced((sets, weights)):
+        pairs = zip(sets, weights or [None] * len(sets), strict=True)
+        singles = [x if isinstance(x, PointSet) else PointSet(x, w) for x, w in pairs]
+        size = capacity_for(np.array([x.capacity for x in singles]), size, noun)
+        return jax.tree.map(lambda *leaves: jnp.stack(leaves), *(x.resized(size) for x in singles))
+    return Rows.of_list(*with_own_weights(sets, weights), noun)
+
+
+def with_own_weights(sets: list[Any], weights: list[Any] | None) -> tuple[list[Any], list[Any]]:
+    """The points of each item, and unless ``weights`` are given, those of each `PointSet`."""
+    if weights is None:
+        weights = [x.weights if isinstance(x, PointSet) else None for x in sets]
+    return [x.points if isinstance(x, PointSet) else x for x in sets], weights
+
+
+def _shape(sets: Rows | PointSet) -> tuple[int, ...]:
+    if isinstance(sets, PointSet):
+        return sets.points.shape
+    return *sets.counts.shape, max(sets.counts.ravel().tolist(), default=0), sets.points.shape[1]
+
+
+def _converted(sets: Rows | PointSet, noun: str) -> PointSet:
+    return _stored(ANY_DIAGRAM if noun == "diagram" else ANYTHING, {noun: sets})[0]
+
+
+def _stored(
+    domain: Domain, given: dict[str, Rows | PointSet], size: int | None = None
+) -> list[PointSet]:
+    """Check the points as they came, cast them together, pad them, and check the whole sets."""
+    concrete: dict[str, Rows] = {}
+    for noun, sets in given.items():
+        domain.check_shape(_shape(sets), noun)
+        if isinstance(sets, Rows):
+            concrete[noun] = sets
+        elif (values := known(sets)) is not None:
+            concrete[noun] = Rows.of_array(values.points, values.weights, noun)
+    for rows in concrete.values():
+        domain.check_rows(rows)
+    dtype = floating_type(*[sets.points.dtype for sets in given.values()])
+    if dtype == np.float32 and any(isinstance(sets, Rows) for sets in given.values()):
+        check_rounding(list(concrete.values()), bars=domain.bars)
+
+    results = []
+    for noun, sets in given.items():
+        if isinstance(sets, Rows):
+            capacity = max(_shape(sets)[-2], 1) if size is None else size
+            sets = PointSet.unchecked(*sets.padded(dtype, capacity))
+        elif sets.dtype != dtype:
+            sets = jax.tree.map(lambda leaf: stored(leaf, dtype), sets)
+        if noun in concrete and (domain.conditions or domain.channels):
+            domain.check_conditions(known(sets), noun)
+        results.append(sets)
+    if all(0 not in sets.batch_shape for sets in results):
+        check_same_space(results[0], results[-1])
+    return results

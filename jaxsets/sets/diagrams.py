@@ -7,10 +7,13 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
+from jaxsets.numerics import floating_type
 from jaxsets.sets import producers
-from jaxsets.sets.batches import cast_batch, on_device, stack
-from jaxsets.sets.checks import check_bars
+from jaxsets.sets.batches import on_device, with_own_weights
+from jaxsets.sets.domains import ANY_DIAGRAM
 from jaxsets.sets.point_set import PointSet
+from jaxsets.sets.rounding import check_rounding
+from jaxsets.sets.rows import Rows
 
 
 def diagrams(
@@ -20,11 +23,19 @@ def diagrams(
     *,
     dimension: int | Sequence[int] | None = None,
 ) -> PointSet:
-    """A batch from ``[n_i, 2]`` arrays of (birth, death), or from GUDHI, ripser.py or giotto-tda.
+    """Join persistence diagrams into one batch.
 
-    Bars that never die need a decision: ``"drop"`` them, ``"keep"`` them (for the Wasserstein
-    and bottleneck distances), or end them at a finite death. ``dimension`` chooses the homology
-    dimension. With a list of them, each bar's is a third column, for `kernels.Channel`.
+    Args:
+        arrays: For each diagram, ``[n_i, 2]`` rows of (birth, death), a data frame with those
+            columns, or the result of GUDHI, ripser.py or giotto-tda.
+        essential: What to do with infinite bars, which are an error by default: ``"drop"`` them,
+            ``"keep"`` them for the Wasserstein and bottleneck distances, or end them at this death.
+        size: The number of rows of every diagram. By default it is that of the largest.
+        dimension: The homology dimension to keep. With a list of them, each bar's dimension is a
+            third column, for `kernels.Channel`.
+
+    Returns:
+        A `PointSet` of shape ``[diagrams, size, 2]``, or with 3 columns for a list of dimensions.
 
     >>> diagrams([[[0, 1], [0, float("inf")]]], essential=5).unpad()[0].tolist()
     [[0.0, 1.0], [0.0, 5.0]]
@@ -36,32 +47,31 @@ def diagrams(
     if not capped and essential not in (None, "drop", "keep"):
         raise ValueError(f'essential must be "drop", "keep" or a finite death, not {essential!r}.')
     bars, channels = _chosen(arrays, dimension)
-    points, weights = stack(bars, None, None, "diagram")
-    check_bars(points, weights, "diagram")
-    endless = (points[..., 1] == np.inf) & (weights != 0)
-    if endless.any() and essential is None:
-        raise ValueError(
-            f"{endless.sum()} bar(s) never die, the first in diagram "
-            f'{np.argwhere(endless)[0, 0]}. Choose essential="drop", essential="keep" (for '
-            "the Wasserstein and bottleneck distances) or a finite death, as essential=10.0."
-        )
-    if capped:
-        points[endless, 1] = essential
-        check_bars(points, weights, f"With essential={essential}, diagram")
-    elif essential == "drop":
-        channels = None if channels is None else channels[~endless[weights != 0]]
-        weights[endless] = 0
-    if size is not None or (essential == "drop" and endless.any()):
-        live = weights != 0
-        bars = [row[keep] for row, keep in zip(points, live, strict=True)]
-        masses = [row[keep] for row, keep in zip(weights, live, strict=True)]
-        points, weights = stack(bars, masses, size, "diagram")
-    batch = cast_batch(points, weights, "diagram")
+    rows = Rows.of_list(*with_own_weights(bars, None), "diagram")
+    ANY_DIAGRAM.check_shape((len(bars), *rows.points.shape), "diagram")
+    ANY_DIAGRAM.check_rows(rows)
+    kept, endless = rows.weights != 0, np.isinf(rows.points)
+    if (count := np.count_nonzero(unbounded := (endless[:, 0] | endless[:, 1]) & kept)) > 0:
+        if essential is None:
+            raise ValueError(
+                f"{count} bar(s) are infinite, the first in diagram "
+                f'{rows.owners[unbounded][0]}. Choose essential="drop", essential="keep" (for '
+                "the Wasserstein and bottleneck distances) or a finite death, as essential=10.0."
+            )
+        if capped:
+            rows.refuse(endless[:, :1], 'is born at -inf. Use essential="drop" or "keep".')
+            rows.points[endless[:, 1], 1] = essential
+            ANY_DIAGRAM.check_rows(rows._replace(noun=f"With essential={essential}, diagram"))
+        elif essential == "drop":
+            kept &= ~unbounded
+    if not kept.all():
+        rows, channels = rows.only(kept), None if channels is None else channels[kept]
+    if (dtype := floating_type(rows.points.dtype)) == np.float32:
+        check_rounding([rows], bars=True)
     if channels is not None:
-        column = np.zeros_like(batch.weights)
-        column[batch.mask] = channels
-        batch = batch.with_points(np.dstack([batch.points, column]))
-    return on_device(batch)
+        rows = rows._replace(points=np.column_stack([rows.points, channels]))
+    capacity = rows.counts.max(initial=1) if size is None else size
+    return on_device(PointSet.unchecked(*rows.padded(dtype, int(capacity))))
 
 
 def _chosen(given: Any, dimension: Any) -> tuple[list[Any], np.ndarray | None]:
@@ -78,7 +88,7 @@ def _chosen(given: Any, dimension: Any) -> tuple[list[Any], np.ndarray | None]:
         present = set().union(*(g.present for g in graded if g))
         producers.refuse_mixture(present, "These diagrams hold")
         for i, diagram in enumerate(graded):
-            # A lone array of three columns may be a transposed diagram, which `stack` refuses.
+            # A lone array of three columns may be a transposed diagram, which is refused.
             if diagram and (from_giotto or not producers.is_triples(items[i])):
                 items[i] = diagram.bars
         return items, None
@@ -89,7 +99,8 @@ def _chosen(given: Any, dimension: Any) -> tuple[list[Any], np.ndarray | None]:
             raise ValueError(
                 f"diagram {i} does not tell its bars' dimensions, so leave dimension= out. It "
                 "takes (dimension, (birth, death)) pairs, a list with an array for each dimension, "
-                "or rows of (birth, death, dimension), for each diagram."
+                "or rows of (birth, death, dimension), for each diagram. If these are the "
+                "dimensions of one diagram, put them in a list."
             )
         diagram = diagram or producers.Graded(np.zeros((0, 2)), np.zeros(0, int))
         kept.append(diagram.only(wanted, f"diagram {i}"))

@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxsets.numerics import floating_type, is_traced, known, namespace
-from jaxsets.sets.checks import check_values, checked_cast
+from jaxsets.sets.rounding import check_rounding
+from jaxsets.sets.rows import Rows, check_shapes, invalid_values
 
 
 @jax.tree_util.register_pytree_node_class
@@ -27,26 +28,20 @@ class PointSet:
     __slots__ = ("_points", "_weights")
 
     def __init__(self, points: Any, weights: Any = None) -> None:
-        points = namespace(points).asarray(points)
-        if points.shape == (0,):
-            points = points.reshape(0, 2)
-        if points.ndim < 2 or points.shape[-1] == 0 or jnp.iscomplexobj(points):
-            raise ValueError(
-                f"points must be real with shape [..., n, d], not {points.dtype} {points.shape}. "
-                "Points on a line are [n, 1]."
-            )
-        dtype = floating_type(points.dtype)
-        weights = np.ones(points.shape[:-1], dtype) if weights is None else weights
-        weights = namespace(weights).asarray(weights)
-        if weights.shape != points.shape[:-1]:
-            raise ValueError(
-                f"weights have shape {weights.shape}, but points of shape {points.shape} "
-                f"need {points.shape[:-1]}."
-            )
-        if (values := known((points, weights))) is not None:
-            check_values(*values, "set")
-            if not is_traced(points):
-                points = checked_cast(*values, dtype, "set")
+        if not is_traced((points, weights)):
+            rows = _valid_rows(points, weights)
+            if (dtype := floating_type(rows.points.dtype)) == np.float32:
+                check_rounding([rows], bars=False)
+            points, weights = rows.padded(dtype, None if rows.counts.size else np.shape(points)[-2])
+        else:
+            points = namespace(points).asarray(points)
+            weights = np.ones(points.shape[:-1]) if weights is None else weights
+            weights, dtype = namespace(weights).asarray(weights), floating_type(points.dtype)
+            check_shapes(points, weights)
+            if (values := known((points, weights))) is not None:
+                _valid_rows(*values)
+            if not is_traced(points) and dtype == np.float32:
+                check_rounding([Rows.of_array(points, np.isfinite(points).all(-1))], bars=False)
         self._points, self._weights = stored(points, dtype), stored(weights, dtype)
 
     @classmethod
@@ -130,6 +125,17 @@ class PointSet:
 
         return live(np.asarray(self.points), np.asarray(self.weights))
 
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        """The points without their padding. The sets of a batch must be equally large."""
+        counts, live = np.unique(self.count), np.asarray(self.mask)
+        if len(counts) > 1 or copy is False:
+            raise ValueError(
+                f"Sets of {counts.tolist()} points are no plain array that NumPy can use. "
+                ".unpad() gives a list of arrays, and .points the padded one."
+            )
+        shape = *self.batch_shape, counts.sum(), self.dimension
+        return np.asarray(self.points, dtype)[live].reshape(shape)
+
     def __len__(self) -> int:
         if not self.batch_shape:
             raise TypeError("A single set has no len(). Its number of points is .count.")
@@ -161,6 +167,13 @@ class PointSet:
     @classmethod
     def tree_unflatten(cls, _: None, leaves: Any) -> Self:
         return cls.unchecked(*leaves)
+
+
+def _valid_rows(points: object, weights: object) -> Rows:
+    rows = Rows.of_array(points, weights)
+    for bad, fault in invalid_values(rows.points, rows.weights):
+        rows.refuse(bad, fault)
+    return rows
 
 
 def stored(array: Any, dtype: np.dtype) -> Array:

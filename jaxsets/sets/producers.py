@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxsets.sets.frames import bars_of, is_frame
 from jaxsets.sets.point_set import PointSet
 
 # A longer list of arrays is taken for a batch, not for the dimensions of one diagram.
@@ -55,6 +56,8 @@ def are_dimensions(values: np.ndarray) -> np.ndarray:
 
 def listed_diagrams(given: Any, *, graded: bool) -> list[Any]:
     """One item for each diagram, also where a producer's result for just one was given."""
+    if is_frame(given):
+        return [given]
     if isinstance(given, Mapping):
         if "dgms" not in given:
             raise TypeError("Expected a list of diagrams, not a dict. Pass its .values().")
@@ -69,6 +72,9 @@ def as_graded(item: Any, name: str) -> Graded | None:
     """The diagram with its dimensions, or None if its form has none."""
     if isinstance(item, Mapping) and "dgms" in item:
         item = item["dgms"]
+    if is_frame(item):
+        rows = bars_of(item, name)
+        return _from_columns(rows[:, 2], rows[:, :2], name) if rows.shape[1] == 3 else None
     if is_triples(item):
         return _from_triples(item)
     if isinstance(item, list | tuple) and item:
@@ -83,7 +89,7 @@ def is_triples(item: Any) -> bool:
     """Whether this has the shape of rows of (birth, death, dimension)."""
     if isinstance(item, list | tuple):
         return bool(item) and np.iterable(item[0]) and [*map(np.isscalar, item[0])] == [True] * 3
-    return getattr(getattr(item, "points", item), "shape", ())[1:] == (3,)
+    return not is_frame(item) and getattr(getattr(item, "points", item), "shape", ())[1:] == (3,)
 
 
 def _is_interval(entry: Any) -> bool:
@@ -95,8 +101,9 @@ def _is_one_from_ripser(items: list[Any]) -> bool:
     few = 0 < len(items) <= MAX_RIPSER_DIMENSIONS
     if not (few and all(isinstance(x, np.ndarray) and x.shape[1:] == (2,) for x in items)):
         return False
-    # Only in dimension 0 are all bars born at 0.
-    return not any(len(bars) and not bars[:, 0].any() for bars in items[1:])
+    # In dimension 0, and in no other, all bars are born at 0 and one never dies.
+    together = [len(bars) > 0 and not bars[:, 0].any() for bars in items]
+    return together[0] and np.isinf(items[0]).any() and not any(together[1:])
 
 
 def _from_intervals(intervals: Sequence[Any], name: str) -> Graded:
@@ -104,13 +111,17 @@ def _from_intervals(intervals: Sequence[Any], name: str) -> Graded:
         dimensions, bars = (np.array(part, float) for part in zip(*intervals, strict=True))
     except TypeError, ValueError:
         raise ValueError(f"{name} must hold (dimension, (birth, death)) throughout.") from None
+    return _from_columns(dimensions, bars, name)
+
+
+def _from_columns(dimensions: np.ndarray, bars: np.ndarray, name: str) -> Graded:
     if not (valid := are_dimensions(dimensions)).all():
         raise ValueError(f"{name} has a bar of dimension {dimensions[~valid][0]:g}.")
     return Graded(bars, dimensions.astype(int))
 
 
 def _from_arrays(arrays: Sequence[Any], name: str) -> Graded:
-    parts = [np.asarray(bars) for bars in arrays]
+    parts = [_plain(bars, name) for bars in arrays]
     for k, bars in enumerate(parts):
         if bars.size and bars.shape[1:] != (2,):
             raise ValueError(f"{name} has shape {bars.shape} in dimension {k}, and not [n, 2].")
@@ -119,10 +130,16 @@ def _from_arrays(arrays: Sequence[Any], name: str) -> Graded:
     return Graded(np.concatenate(parts), dimensions, tuple(range(len(parts))))
 
 
+def _plain(rows: Any, name: str) -> np.ndarray:
+    if np.ma.is_masked(rows):
+        return np.ma.compress_rows(rows)
+    return bars_of(rows, name) if is_frame(rows) else np.asarray(rows)
+
+
 def _from_triples(item: Any) -> Graded | None:
     if isinstance(item, PointSet) and not np.isin(item.weights, (0, 1)).all():
         raise ValueError("Choosing a dimension would lose the bars' weights. Use kernels.Channel.")
-    rows = item.unpad() if isinstance(item, PointSet) else np.asarray(item)
+    rows = item.unpad() if isinstance(item, PointSet) else _plain(item, "diagram")
     if rows.dtype.kind not in "iuf" or not are_dimensions(rows[:, 2]).all():
         return None
     # giotto-tda pads each dimension with bars of no length.

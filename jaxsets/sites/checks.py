@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxsets.numerics import is_traced
+from jaxsets.numerics import is_traced, unmasked
 from jaxsets.sets import PointSet
+from jaxsets.sets.batches import live_points
+from jaxsets.sets.frames import is_frame
 
 # With a minimum spacing, a repair holds all pairs at once.
 MAX_PAIRS = 4096**2
@@ -15,6 +17,7 @@ def coordinates(name: str, value: Any) -> np.ndarray:
     """A finite, read-only copy."""
     if is_traced(value):
         raise TypeError(f"{name} is traced, but a site is constant. Build it outside jit and grad.")
+    unmasked(name, value)
     try:
         array = np.array(value, np.float64)
     except TypeError, ValueError:
@@ -36,7 +39,8 @@ def position(name: str, value: Any) -> np.ndarray:
 
 def positions(name: str, value: Any, dimension: int) -> np.ndarray:
     """Any number of points, or None for none."""
-    value = value.unpad() if isinstance(value, PointSet) else value
+    if isinstance(value, PointSet) or is_frame(value) or np.ma.is_masked(value):
+        value = live_points(value, name)
     array = coordinates(name, () if value is None else value)
     if array.size and (array.ndim != 2 or array.shape[1] != dimension):
         raise ValueError(f"{name} must have shape [k, {dimension}], not {array.shape}.")

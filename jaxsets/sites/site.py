@@ -16,9 +16,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from jaxsets.numerics import floating_type, is_traced, known, namespace
 from jaxsets.primitives.padding import on_ladder
 from jaxsets.sets import PointSet, Sets, as_sets
-from jaxsets.sets.checks import CAST_TOLERANCE, name_set
+from jaxsets.sets.batches import gathered
 from jaxsets.sets.domains import POINTS
 from jaxsets.sets.point_set import stored
+from jaxsets.sets.rounding import CAST_TOLERANCE
+from jaxsets.sets.rows import Rows, name_set
 from jaxsets.sites import batches, checks, filling, sampling
 from jaxsets.sites.frame import Frame, Region
 
@@ -106,21 +108,14 @@ class Site(abc.ABC):
         """
         slack = TOLERANCE * self.size if tolerance is None else tolerance
         slack = checks.length("tolerance", slack)
-        values: Any = known(sets) if is_traced(sets) else sets
-        if is_traced(sets) and values is None:
-            layouts = self.admit(sets)
+        layouts = gathered(sets, "layout")
+        if isinstance(layouts, Rows):
+            points = layouts.points if layouts.points.size else np.zeros((0, self.dimension))
+            values = PointSet.unchecked(*layouts._replace(points=points).padded(np.dtype(float)))
+        elif (values := known(layouts)) is None:
             frame = self.frame(layouts.dtype)
-            return batches.satisfied(frame, layouts, slack / frame.unit)
-        if isinstance(values, PointSet):
-            return self._holds(np.asarray(values.points), np.asarray(values.weights) != 0, slack)
-        listed = isinstance(values, list | tuple) or np.asarray(values).dtype == object
-        if listed and any(
-            isinstance(x, PointSet) or np.ndim(x) > 1 or not np.size(x) for x in values
-        ):
-            return np.array([self.feasible(layout, slack) for layout in values])
-        points = np.asarray(values, np.float64)
-        points = points.reshape(0, self.dimension) if points.shape == (0,) else points
-        return self._holds(points, np.ones(points.shape[:-1], bool), slack)
+            return batches.satisfied(frame, self.admit(layouts), slack / frame.unit)
+        return self._holds(values.points, values.mask, slack)
 
     def project(self, sets: Sets) -> PointSet:
         """A feasible layout near each given one. Feasible layouts and padding stay as they are.

@@ -120,7 +120,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         return shares / shares.sum(1, keepdims=True)
 
     def predict(self, X: Sets) -> np.ndarray:
-        """The most probable label of each set."""
+        """The label with each set's largest score."""
         sets = self._batch(X)
         return self.model_.predict(evened(sets, self._largest))[: len(sets)]
 

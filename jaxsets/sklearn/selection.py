@@ -26,6 +26,10 @@ class DiagramSelector(TransformerMixin, SetEstimator):
         """The chosen bars of each diagram."""
         return diagrams(X, self.essential, dimension=self.dimension)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Diagrams are no table, so they stay as they are whatever the pipeline's output."""
+        return self
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False

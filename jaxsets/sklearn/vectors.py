@@ -13,6 +13,7 @@ from jaxsets import persistence
 from jaxsets.kernels import Features, Kernel
 from jaxsets.matrix.interface import rounded
 from jaxsets.parameters import check_positive
+from jaxsets.persistence import sampling
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.gaussians import identity
 from jaxsets.primitives.batching import over_batches
@@ -20,6 +21,8 @@ from jaxsets.sets import PointSet, Sets
 from jaxsets.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
 from jaxsets.sets.summaries import pooled_points
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
+
+USUAL_RESOLUTION, MAX_RESOLUTION = 100, 2**13
 
 
 class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator):
@@ -31,6 +34,9 @@ class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator
 
     def _survey(self, sets: PointSet) -> None:
         pass
+
+    def _check_covered(self, sets: PointSet) -> None:
+        """Refuse sets of which the fitted grid would show too little."""
 
     def _vectors(self, sets: PointSet) -> Any:
         raise NotImplementedError
@@ -58,6 +64,7 @@ class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator
         if not len(sets := self._checked(X)):
             return np.zeros((0, self.n_features_out_))
         check_same_space(self._largest, sets)
+        self._check_covered(sets)
         vectors = self._vectors(self._rounded(evened(sets, self._largest)))
         return np.array(vectors, np.float64)[: len(sets)].reshape(len(sets), -1)
 
@@ -88,14 +95,40 @@ class FeatureTransformer(Vectorizer):
 
 
 class Curve(Vectorizer):
-    """Samples at ``times_``: the midpoints of ``resolution`` equal steps from start to stop."""
+    """Samples at ``times_``: the midpoints of ``resolution`` equal steps from start to stop.
 
-    resolution: int
+    By default there are 100, or more if a training diagram would fall between those.
+    """
+
+    resolution: int | None
     start: float | None
     stop: float | None
 
     def _survey(self, sets: PointSet) -> None:
-        self.times_ = _midpoints(_bars(sets), self.resolution, self.start, self.stop)
+        count = USUAL_RESOLUTION if self.resolution is None else self.resolution
+        check_arguments(resolution=count)
+        low, high = self._ends = _ends(_bars(sets), self.start, self.stop)
+        if self.resolution is None and _falls_between(sets, (high - low) / count).any():
+            count *= sampling.refinement(sets, (high - low) / count, sampling.TOLERANCE)
+            count = min(count, MAX_RESOLUTION)
+        self.times_ = _midpoints(low, high, count)
+        norms = sampling.squared_norms(sets, (high - low) / count)
+        self._least_norm = norms[norms > 0].min(initial=np.inf)
+        self._check_covered(sets)
+
+    def _check_covered(self, sets: PointSet) -> None:
+        (low, high), advice = self._ends, "Give start= and stop= that hold every diagram."
+        norms = sampling.squared_norms(sets, step := (high - low) / len(self.times_))
+        window = low if self.start is None else -np.inf, high if self.stop is None else np.inf
+        beyond = sampling.outside(sets, *window, step) > norms / 2
+        _refuse(beyond, f"lies mostly outside the fitted range, {low:g} to {high:g}. {advice}")
+        # A new diagram that is far smaller than all those of the fit is rightly about 0.
+        missed = _falls_between(sets, step) & (norms > sampling.TOLERANCE * self._least_norm)
+        _refuse(
+            missed,
+            f"falls between the samples, which are {step:.3g} apart. Raise resolution=, or use "
+            "KernelTransformer with the exact kernels.Landscape().",
+        )
 
 
 class Landscape(Curve):
@@ -108,7 +141,7 @@ class Landscape(Curve):
     def __init__(
         self,
         levels: int = 5,
-        resolution: int = 100,
+        resolution: int | None = None,
         start: float | None = None,
         stop: float | None = None,
     ) -> None:
@@ -124,7 +157,7 @@ class Silhouette(Curve):
     def __init__(
         self,
         power: float = 1,
-        resolution: int = 100,
+        resolution: int | None = None,
         start: float | None = None,
         stop: float | None = None,
     ) -> None:
@@ -138,7 +171,7 @@ class BettiCurve(Curve):
     """`persistence.betti_curve`."""
 
     def __init__(
-        self, resolution: int = 100, start: float | None = None, stop: float | None = None
+        self, resolution: int | None = None, start: float | None = None, stop: float | None = None
     ) -> None:
         self.resolution, self.start, self.stop = resolution, start, stop
 
@@ -172,13 +205,31 @@ class PersistenceImage(Vectorizer):
         room = (spans.max() or 1) / 2 if low == high else 0
         births = (low - room, high + room) if self.births is None else self.births
         lifetimes = (0, None) if self.lifetimes is None else self.lifetimes
-        self.births_ = _midpoints(bars, self.resolution, *births)
-        self.lifetimes_ = _midpoints(spans, self.resolution, *lifetimes)
+        check_arguments(resolution=self.resolution)
+        self.births_ = _midpoints(*_ends(bars, *births), self.resolution)
+        self.lifetimes_ = _midpoints(*_ends(spans, *lifetimes), self.resolution)
         pixel = 2 * max(self.births_[0] - births[0], self.lifetimes_[0] - lifetimes[0])
         self.bandwidth_ = float(pixel) if self.bandwidth is None else self.bandwidth
         check_positive("bandwidth", self.bandwidth_)
         tunable = hasattr(self.weight, "initialize")
         self.weight_ = self.weight.initialize(sets) if tunable else self.weight
+
+    def _check_covered(self, sets: PointSet) -> None:
+        births, deaths = np.moveaxis(np.where(sets.mask[..., None], sets.points, 0), -1, 0)
+        beyond, reach = np.zeros(births.shape, bool), 3 * np.max(self.bandwidth_)
+        for given, nodes, values in (
+            (self.births, self.births_, births),
+            (self.lifetimes, self.lifetimes_, deaths - births),
+        ):
+            if given is None:
+                edge = reach + np.ptp(nodes[:2]) / 2
+                beyond |= (values < nodes[0] - edge) | (values > nodes[-1] + edge)
+        masses = sets.weights * (deaths - births)
+        _refuse(
+            (masses * beyond).sum(1) > masses.sum(1) / 2,
+            "lies mostly outside the fitted image. Give births= and lifetimes= that hold every "
+            "diagram.",
+        )
 
     def _vectors(self, sets: PointSet) -> Any:
         return persistence.image(sets, self.births_, self.lifetimes_, self.bandwidth_, self.weight_)
@@ -194,13 +245,25 @@ def _bars(sets: PointSet) -> np.ndarray:
     return bars[bars[:, 1] > bars[:, 0]]
 
 
-def _midpoints(values: np.ndarray, count: int, low: float | None, high: float | None) -> np.ndarray:
-    """Of ``count`` equal steps. An end that is None is that of the values."""
-    check_arguments(resolution=count)
+def _falls_between(sets: PointSet, step: float) -> np.ndarray:
+    return sampling.between_samples(sets, step) > sampling.squared_norms(sets, step)
+
+
+def _refuse(bad: np.ndarray, fault: str) -> None:
+    if bad.any():
+        raise ValueError(f"Diagram {bad.argmax()} {fault}")
+
+
+def _ends(values: np.ndarray, low: float | None, high: float | None) -> tuple[float, float]:
+    """An end that is None is that of the values."""
     if low is None:
         low = values.min() if values.size else 0
     if high is None:
         high = values.max() if values.size and np.ptp(values) else low + 1
     if not -np.inf < low < high < np.inf:
         raise ValueError(f"A grid needs finite ends in order, not {low} and {high}.")
+    return float(low), float(high)
+
+
+def _midpoints(low: float, high: float, count: int) -> np.ndarray:
     return low + (high - low) * (np.arange(count) + 0.5) / count

@@ -11,7 +11,7 @@ import numpy as np
 from jaxsets.numerics import is_traced
 from jaxsets.parameters import Module
 from jaxsets.sets import PointSet
-from jaxsets.sets.checks import check_values
+from jaxsets.sets.domains import ANYTHING
 from jaxsets.sites.descriptions import KINDS
 from jaxsets.storage import models
 from jaxsets.storage.names import RENAMED, build, library
@@ -43,7 +43,7 @@ class Encoder:
             return {"type": "site", "description": value.describe()}
         if type(value) is PointSet:
             fields = self._fields({"points": value.points, "weights": value.weights}, where)
-            check_values(np.asarray(value.points), np.asarray(value.weights), f"{where}: set")
+            ANYTHING.check(value, where)
             return {"type": "sets", "fields": fields}
         if type(value) in models.KINDS:
             fields = self._fields(models.parts(value), where)

@@ -15,13 +15,14 @@ from jaxsets.numerics import cast
 from jaxsets.primitives.grid import Grid
 from jaxsets.sets import PointSet
 
+UNITS = "prior_mean", "scale", "needs_float64"
 #: The name in files of each class, and its stored attributes.
 KINDS: dict[type, tuple[str, tuple[str, ...]]] = {
-    Model: ("model", ("kernel", "sets", "residuals", "relative_noise", "prior_mean", "scale")),
+    Model: ("model", ("kernel", "sets", "residuals", "relative_noise", *UNITS)),
     classify.Classifier: ("classifier", ("kernel", "noise")),
     SparseModel: (
         "sparse model",
-        ("features", "prior_mean", "scale", "relative_noise", "coefficients", "root"),
+        ("features", *UNITS, "relative_noise", "coefficients", "root"),
     ),
     FeatureMap: ("feature map", ("kernel", "sets", "grids", "whitening", "error", "mean_error")),
     Grid: ("grid", ("anchors", "offsets", "steps")),
@@ -48,21 +49,21 @@ def _model(
     sets: PointSet,
     residuals: np.ndarray,
     relative_noise: np.ndarray,
-    prior_mean: float,
-    scale: float,
+    **units: Any,
 ) -> Model:
     sets, residuals, noise = training_data(kernel, sets, residuals, relative_noise)
     plan = make_plan(kernel, [sets], "further")
-    model = posterior(plan, kernel, sets, residuals, noise, float(prior_mean), float(scale))
+    model = posterior(plan, kernel, sets, residuals, noise)
     check_factorized(model.alpha, kernel)
-    return model
+    return model.in_units(**units)
 
 
 def _sparse_model(features: FeatureMap, **numbers: Any) -> SparseModel:
     shapes = np.shape(numbers["coefficients"]), np.shape(numbers["root"])
     if shapes != ((features.size,), (features.size,) * 2):
         raise ValueError(f"Its model has the shapes {shapes}, but {features.size} features.")
-    return SparseModel(features, **cast(numbers, features.sets.dtype))
+    units = {name: numbers.pop(name) for name in UNITS}
+    return SparseModel(features, 0.0, 1.0, **cast(numbers, features.sets.dtype)).in_units(**units)
 
 
 def _feature_map(probe: np.ndarray, grids: Any, whitening: Any, **fields: Any) -> FeatureMap:

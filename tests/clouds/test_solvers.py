@@ -10,7 +10,7 @@ from jax.test_util import check_grads
 from scipy.spatial.distance import cdist
 
 import jaxsets as js
-from jaxsets.clouds import optimal_assignment, sliced_wasserstein, transport, wasserstein
+from jaxsets.clouds import optimal_assignment, sliced_wasserstein, wasserstein
 
 small_clouds = st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=1, max_size=5)
 
@@ -89,8 +89,7 @@ def test_transport_has_derivatives_in_both_clouds_weights(p, ot, rng, x64):
 
 
 def test_transport_names_its_extra(monkeypatch):
-    transport._network_simplex.cache_clear()
-    monkeypatch.setitem(sys.modules, "ot.lp.emd_wrap", None)
+    monkeypatch.setitem(sys.modules, "ot", None)
     with pytest.raises(ImportError, match=r"jaxsets\[transport\]"):
         wasserstein([[0.0]], [[1.0]], p=1.25)
 
