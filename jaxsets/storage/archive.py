@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import re
 import shutil
+import sys
 import uuid
 import zipfile
 from collections.abc import Iterator
@@ -12,9 +14,15 @@ from typing import IO, Any
 
 import numpy as np
 
+from jaxsets.disk import sync_folder
+
+if sys.platform != "win32":
+    import fcntl
+
 #: Raise this when an earlier release would misread a file, and keep reading every earlier one.
 VERSION = 1
 CONTENTS = "contents.json"
+DRAFT_NAME = re.compile(r"\.jaxsets-[0-9a-f]{32}\.draft")
 
 
 def write_archive(path: Path, value: Any, arrays: dict[str, np.ndarray]) -> None:
@@ -72,14 +80,45 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         raise FileNotFoundError(f"Cannot save {path.name}: there is no folder {path.parent}.")
     if path.exists() and not path.is_file():
         raise ValueError(f"Cannot save over {path}, which is not a regular file.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+    _clear_abandoned_drafts(path.parent)
+    with _new_draft(path.parent) as (draft, file):
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        if sys.platform == "win32":
+            file.close()  # Windows cannot rename an open file.
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    sync_folder(path)
+
+
+@contextlib.contextmanager
+def _new_draft(folder: Path) -> Iterator[tuple[Path, IO[bytes]]]:
+    """An empty hidden file, marked as live by a lock that the system lifts if we are killed."""
+    while True:
+        draft = folder / f".jaxsets-{uuid.uuid4().hex}.draft"
+        try:
+            with draft.open("xb") as file:
+                if sys.platform != "win32":
+                    # Where the file system has no locks, nobody can clear the draft either.
+                    with contextlib.suppress(OSError):
+                        fcntl.flock(file, fcntl.LOCK_EX)
+                # Until it was locked, another saver could take it for abandoned.
+                if draft.exists():
+                    yield draft, file
+                    return
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _clear_abandoned_drafts(folder: Path) -> None:
+    """Remove the drafts that no saver has locked. One that resists is no reason not to save."""
+    if sys.platform == "win32":
+        return
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if DRAFT_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
+                with contextlib.suppress(OSError), open(entry, "rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    os.unlink(entry)
