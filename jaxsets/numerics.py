@@ -16,6 +16,10 @@ from jaxtyping import Array, ArrayLike
 #: A NumPy array on the host, or a JAX array under a trace.
 type Values = np.ndarray | Array
 
+#: The rounding step of float32 at 1, and the ends of its range.
+EPSILON, TINY, HUGE = 2.0**-23, 2.0**-126, float(np.finfo(np.float32).max)
+USE_64_BITS = "use 64-bit mode: jax.config.update('jax_enable_x64', True)."
+
 # At the default precision a GPU or TPU multiplies matrices with 10 bits.
 dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 # From this many rows on, a CPU transposes several times as fast if it does nothing else meanwhile.

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from jaxsets.numerics import known, namespace, unmasked
+from jaxsets.numerics import HUGE, TINY, USE_64_BITS, floating_type, known, namespace, unmasked
 
 #: A number or an array; also ``fixed(...)``, or None where ``initialize`` is to choose.
 type Parameter = Any
@@ -76,7 +76,7 @@ def check_positive(name: str, value: Parameter, *, allow_zero: bool = False) -> 
     """Refuse a known value that is not finite and positive."""
     if value is None:
         raise ValueError(f"{name} must be a positive number, not None.")
-    if isinstance(value, float) and 0 < value < np.inf:
+    if isinstance(value, float) and TINY < value < HUGE:
         return
     values = known(value)
     if values is None:
@@ -85,6 +85,9 @@ def check_positive(name: str, value: Parameter, *, allow_zero: bool = False) -> 
     if not np.all(np.isfinite(values) & ((values >= 0) if allow_zero else (values > 0))):
         wanted = "zero or positive" if allow_zero else "positive"
         raise ValueError(f"{name} must be {wanted} and finite, not {values}.")
+    lost = np.any(values > HUGE) or (not allow_zero and np.any(values < TINY))
+    if lost and floating_type() == np.float32:
+        raise ValueError(f"float32 cannot hold {name}={values}. Change the unit, or {USE_64_BITS}")
 
 
 def as_leaf(name: str, value: Any) -> Any:

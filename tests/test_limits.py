@@ -1,8 +1,10 @@
 import _thread
+import os
 import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 
 import jaxsets as js
 from jaxsets import limits
+from jaxsets.numerics import on_cpu
 from jaxsets.threads import QUEUED_PER_THREAD, threaded_map
 
 POINT = np.zeros((1, 2))
@@ -99,3 +102,33 @@ def test_an_endless_layout_search_stops_on_ctrl_c():
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, handler)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="cores cannot be withheld")
+def test_one_usable_core_means_one_thread():
+    code = """
+import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+import concurrent.futures, numpy as np, jaxsets as js
+concurrent.futures.ThreadPoolExecutor.submit = None
+bars = np.random.default_rng(0).random((12, 200, 2)).cumsum(2)
+js.distance_matrix(js.distances.DiagramWasserstein(), bars)
+js.gram(js.kernels.MeanMap(0.1, "matern12"), bars)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_default_device_decides_where_work_and_memory_are(monkeypatch):
+    card = SimpleNamespace(
+        platform="gpu", memory_stats=lambda: {"bytes_limit": 9, "bytes_in_use": 0}
+    )
+    cpu, real = jax.devices("cpu")[0], jax.local_devices
+    monkeypatch.setattr(
+        jax, "local_devices", lambda backend: real(backend=backend) if backend else [card]
+    )
+    assert not on_cpu()
+    with pytest.raises(ValueError, match=r"room for 0\.0 GB"):
+        limits.check_memory(1e9, "It", "")
+    for device in cpu, "cpu":
+        with jax.default_device(device):
+            assert on_cpu()
+            limits.check_memory(1e9, "It", "")

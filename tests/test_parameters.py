@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 
 import jax
@@ -78,3 +79,10 @@ def test_new_values_do_not_compile_again():
 
     assert value(MeanMap(1)) != value(MeanMap(2.5))
     assert len(traces) == 1
+
+
+def test_copy_replace_is_the_method():
+    kernel = copy.replace(js.kernels.ScaleSpace(js.fixed(0.1)), sigma=0.2)
+    assert kernel.sigma == 0.2 and not js.unconstrain(kernel)[0]
+    own = js.kernels.from_function(lambda x, y, a, b: a * b, a=2, b=js.signed(-1))
+    assert copy.replace(own, a=3)([[0.0]], [[0.0]]) == -3

@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxsets as js
 from jaxsets.kernels import from_function
 from jaxsets.testing import check_kernel
 from tests import definitions
@@ -36,3 +37,12 @@ def first(x):
 def test_each_fault_is_found(fn, fault):
     with pytest.raises(AssertionError, match=fault):
         check_kernel(from_function(fn), SETS)
+
+
+def test_a_gradient_that_fails_in_matrices_alone_is_found(monkeypatch):
+    def gram(kernel, *sets):
+        return js.gram(kernel, *jax.lax.stop_gradient(sets))
+
+    monkeypatch.setattr(js.testing, "gram", gram)
+    with pytest.raises(AssertionError, match="in the points of its matrix"):
+        check_kernel(from_function(lambda x, y: total(x) * total(y)), SETS)

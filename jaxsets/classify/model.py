@@ -56,7 +56,7 @@ class Classifier(Module):
         return _probabilities(self, self.scores(sets), self.process.predict(sets).variance)
 
     def predict(self, sets: Sets) -> np.ndarray:
-        """The label with each set's largest score. Under ``jit``, use `scores` or `probabilities`."""
+        """Each set's label with the largest score. Under ``jit``, use `scores`."""
         return self._labels(self.scores(sets))
 
     def leave_one_out(self) -> np.ndarray:

@@ -20,6 +20,7 @@ from jaxsets.matrix.interface import COPIES, rounded
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.routes import Route
 from jaxsets.numerics import (
+    USE_64_BITS,
     cast,
     covariance_root,
     cropped,
@@ -34,7 +35,6 @@ from jaxsets.parameters import Module, static
 from jaxsets.sets import PointSet, Sets, as_sets
 from jaxsets.sets.domains import check_same_space
 from jaxsets.sets.point_set import stored
-from jaxsets.sets.rounding import USE_64_BITS
 
 # A joint draw holds the covariance, its eigenvectors and their workspace.
 JOINT_COPIES = 6

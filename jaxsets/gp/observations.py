@@ -7,10 +7,18 @@ import numpy as np
 from jaxsets.limits import check_memory, gigabytes
 from jaxsets.matrix import gram
 from jaxsets.matrix.interface import checked_batches
-from jaxsets.numerics import floating_type, is_traced, known, namespace, unmasked
+from jaxsets.numerics import (
+    EPSILON,
+    USE_64_BITS,
+    floating_type,
+    is_traced,
+    known,
+    namespace,
+    unmasked,
+)
 from jaxsets.pairwise import Kernel
 from jaxsets.sets import PointSet, Sets
-from jaxsets.sets.rounding import CAST_TOLERANCE, EPSILON, USE_64_BITS
+from jaxsets.sets.rounding import CAST_TOLERANCE
 
 MAX_OBSERVATIONS = 20_000
 # How many times XLA holds the Gram matrix, for a sum of two kernels.

@@ -131,8 +131,8 @@ def _columns(table: Table) -> list[int]:
 def _checked(barcode: Barcode) -> Barcode:
     births, deaths = barcode.bars.T
     faults = {
-        "has birth {0} and death {1}, but a birth is finite and a death is a number": (
-            ~np.isfinite(births) | np.isnan(deaths)
+        "has birth {0} and death {1}, which make no bar": (
+            ~(births < np.inf) | ~(deaths > -np.inf)
         ),
         "has death {1} before birth {0}": deaths < births,
     }

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float
 
+from jaxsets.numerics import EPSILON, HUGE, TINY, USE_64_BITS
 from jaxsets.sets.rows import Rows
 
 #: The share of a set's size by which storing it may move its points.
@@ -19,8 +20,8 @@ NEIGHBOUR_TOLERANCE = 0.1
 SAMPLE = 16
 # Differences below this share of a coordinate are the rounding of float64 itself.
 NOISE = 1e-15
-EPSILON, TINY, HUGE = 2.0**-23, 2.0**-126, float(np.finfo(np.float32).max)
-USE_64_BITS = "use 64-bit mode: jax.config.update('jax_enable_x64', True)."
+# Beyond these sizes, squared lengths leave the range of float32.
+SMALLEST, LARGEST = 1e-15, 1e17
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -60,7 +61,8 @@ def _is_plainly_safe(rows: Rows, bars: bool) -> bool:
     count = len(rows.points)
     if count < 2 or np.count_nonzero(rows.weights) < count:
         return not count
-    least = EPSILON * max(rows.points.max(), -rows.points.min(), TINY / EPSILON) / CAST_TOLERANCE
+    magnitude = np.abs(rows.points).max()
+    least = max(EPSILON * magnitude / CAST_TOLERANCE, SMALLEST)
     run = min(count, SAMPLE // 2)
     sample = rows.points[: count - count % run].reshape(-1, run, rows.points.shape[1])
     sample = sample[:: len(sample) // SAMPLE + 1]
@@ -71,9 +73,7 @@ def _is_plainly_safe(rows: Rows, bars: bool) -> bool:
     if (bars or _could_be_bars(rows)) and not mostly_long(sample[..., 1] - sample[..., 0]):
         return False
     ranked = np.sort(sample[..., 0])
-    return least * CAST_TOLERANCE < EPSILON * HUGE and (
-        bars or mostly_long(ranked[:, 1:] - ranked[:, :-1])
-    )
+    return magnitude < LARGEST and (bars or mostly_long(ranked[:, 1:] - ranked[:, :-1]))
 
 
 def _check_sizes(batches: Sequence[Rows], measure: Callable[[Rows], np.ndarray]) -> None:
@@ -85,9 +85,15 @@ def _check_sizes(batches: Sequence[Rows], measure: Callable[[Rows], np.ndarray])
         dimension = batches[0].points.shape[1]
         points = np.concatenate([r.points for r in batches if r.points.shape[1] == dimension])
         together = Rows(points, np.ones(len(points)), np.array(len(points)), "")
-        typical = _extents(together)[0] or HUGE
+        typical = _extents(together)[0]
+    # A huge death is how some programs write a bar that never dies.
+    if 0 < typical < SMALLEST or (typical > LARGEST and measure is _extents):
+        raise ValueError(
+            f"Sets of size {typical:.3g} have squared lengths that float32 cannot hold. "
+            f"Change their unit, or {USE_64_BITS}"
+        )
     for rows, own in zip(batches, sizes, strict=True):
-        moved, size = _largest(rows, _movements(rows.points)), np.maximum(own, typical)
+        moved, size = _largest(rows, _movements(rows.points)), np.maximum(own, typical or HUGE)
         if (blurred := moved > CAST_TOLERANCE * size).any():
             at = blurred.argmax()
             raise _blurred(rows.name(at), moved[at], f"a size of {size[at]:.3g}")

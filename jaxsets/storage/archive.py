@@ -18,9 +18,10 @@ from jaxsets.disk import sync_folder
 
 if sys.platform != "win32":
     import fcntl
+from jaxsets.storage.migrations import migrated
 
 #: Raise this when an earlier release would misread a file, and keep reading every earlier one.
-VERSION = 1
+VERSION = 2
 CONTENTS = "contents.json"
 DRAFT_NAME = re.compile(r"\.jaxsets-[0-9a-f]{32}\.draft")
 
@@ -51,7 +52,8 @@ def read_archive(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
             )
         with _unreadable(path):
             names = [name for name in archive.namelist() if name != CONTENTS]
-            return contents["value"], {name: _read_array(archive, name) for name in names}
+            arrays = {name: _read_array(archive, name) for name in names}
+            return migrated(contents["value"], version), arrays
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

@@ -1,9 +1,11 @@
+import gudhi
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 from scipy.stats import multivariate_normal
+from sklearn.datasets import load_digits
 
 import jaxsets as js
 from jaxsets.classify.losses import leave_one_out_loss
@@ -121,3 +123,31 @@ def test_an_indefinite_kernel_and_an_unknown_loss_are_refused():
         js.classify.fit(js.kernels.OptimalAssignment(), *clouds(0))
     with pytest.raises(ValueError, match="leave_one_out"):
         js.classify.fit(blind_kernel(), *clouds(0), loss="hinge")
+
+
+def digit_diagrams(images):
+    rows, columns = np.indices((8, 8))
+    heights = np.where(images > 5, rows + 0.37 * columns + (16 - images) / 16, 12)
+    found = [gudhi.CubicalComplex(top_dimensional_cells=h).persistence() for h in heights]
+    return js.diagrams(found, 13.0, dimension=[0, 1])
+
+
+def test_it_is_not_sure_of_junk(rng):
+    pixels, labels = load_digits(return_X_y=True)
+    real, junk = (
+        digit_diagrams(x[:400].reshape(-1, 8, 8)) for x in (pixels, rng.permuted(pixels, axis=1))
+    )
+    image = js.kernels.RBF(js.distances.Induced(js.kernels.LogImage(resolution=(32, 16))))
+    model = js.classify.fit(
+        js.kernels.over_channels(image, [0, 1]), real[:300], labels[:300], steps=10
+    )
+    sure, unsure = (np.asarray(model.probabilities(x[300:])).max(1) for x in (real, junk))
+    assert np.median(sure) > 0.4 and np.median(unsure) < 0.2 and unsure.max() < np.median(sure)
+
+
+def test_far_from_all_training_sets_the_probabilities_are_the_shares():
+    sets, labels = np.r_[0:6, 20:22][:, None, None] / 4, ["a"] * 6 + ["b"] * 2
+    model = js.classify.condition(js.kernels.MeanMap(1.0), sets, labels, noise=0.01)
+    near, far = model.probabilities([[[0.6]], [[99.0]]])
+    assert near[0] > 0.85
+    np.testing.assert_allclose(far, [0.75, 0.25], atol=1e-4)

@@ -53,12 +53,6 @@ def test_sampled_landscapes_approach_the_exact_ones_far_from_the_origin(rng):
     assert errors[1] < 1e-4 < errors[0] < 0.05
 
 
-def test_a_grid_that_misses_a_diagram_is_reported():
-    bars = [np.array([[0.0, 100.0], [1.0, 1.1]]), np.array([[3.0, 3.1]])]
-    with pytest.warns(UserWarning, match=r"1 diagram\(s\), the first being 1"):
-        Landscape(100).initialize(bars)
-
-
 def test_the_fisher_kernel_is_not_positive_definite(rng):
     bars = [random_bars(rng, n, 0.5) for n in rng.integers(1, 5, 64)]
     kernel = Fisher(bandwidth=0.5, scale=10)

@@ -28,7 +28,7 @@ def test_the_origin_and_the_unit_do_not_matter(bars):
 def test_a_bar_counts_once_inside_partly_outside_and_not_on_the_diagonal():
     kernel = SMALL.replace(births=[0, 1, 0.5, 1], lifetimes=[0.01, 1])
     single = js.diagrams([[[0.4, 0.7]], [[50, 900]], [[0.4, 0.40001]], [[0.4, 0.4]]])
-    inside, outside, short, none = digests_of(kernel, single)[0].sum((1, 2))
+    inside, outside, short, none = digests_of(kernel, single)[0][:, :-3].sum(1)
     np.testing.assert_allclose(inside, 1, rtol=1e-3)
     assert 0.5 < outside < 1 and 0 < short < 2e-3 and none == 0
 

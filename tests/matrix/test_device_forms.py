@@ -1,11 +1,13 @@
 """Some sums and sorts take another form off the CPU. Here that form runs on whatever is at hand."""
 
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
 
 import jaxsets as js
-from jaxsets import distances, kernels
+from jaxsets import distances, kernels, numerics
 from tests import definitions
 
 
@@ -27,7 +29,7 @@ def test_the_form_for_devices_agrees_and_lowers(node, rng, monkeypatch):
     expected = matrix(node, sets)
     # Sets of another capacity are traced afresh.
     wider = js.pad(sets, size=11)
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(numerics, "default_device", lambda: SimpleNamespace(platform="gpu"))
     program = jax.jit(lambda sets: matrix(node, sets))
     np.testing.assert_allclose(program(wider), expected, rtol=1e-4, atol=1e-6)
     if not node.on_host:

@@ -113,3 +113,16 @@ def test_the_entropic_distance_nears_the_exact_one_as_epsilon_falls(rng):
     rough, fine = (abs(entropic_wasserstein(f, g, p, epsilon=e) / exact - 1) for e in (1, 0.02))
     assert fine < min(rough, 0.005)
     assert entropic_wasserstein(f, f[::-1], p, epsilon=0.02) == 0
+
+
+def test_bars_born_at_minus_infinity(tmp_path):
+    f, g = np.array([[-np.inf, 1], [0, 1]]), np.array([[-np.inf, 3.0]])
+    assert wasserstein(f, g) == 2.5 and bottleneck(f, g) == 2
+    value, slope = jax.value_and_grad(wasserstein)(f, g)
+    assert value == 2.5 and slope.tolist() == [[0, -1], [-0.5, 0.5]]
+    assert js.diagrams([f], essential="drop").unpad()[0].tolist() == [[0, 1]]
+    for other in [[3, np.inf]], [[-np.inf, np.inf]], [[0, 1]]:
+        assert wasserstein(g, other) == matching(g, other).distance == np.inf
+    assert wasserstein([[-np.inf, np.inf], *f], [*g, [-np.inf, np.inf]]) == 2.5
+    np.savetxt(tmp_path / "bars.txt", f)
+    np.testing.assert_array_equal(js.io.read_diagram(tmp_path / "bars.txt"), f)

@@ -151,3 +151,11 @@ def test_the_classifier_learns_labels_of_any_kind():
     assert classifier.predict(X[20:]).tolist() == names[20:].tolist()
     likeliest = classifier.classes_[classifier.predict_proba(X[20:]).argmax(1)]
     assert likeliest.tolist() == names[20:].tolist()
+
+
+def test_a_pipeline_that_starts_with_the_selector_gives_frames():
+    steps = js.sklearn.DiagramSelector(), js.sklearn.Landscape(1, 4)
+    frame = make_pipeline(*steps).set_output(transform="pandas").fit_transform([[[0, 4]]])
+    assert frame.to_dict("list") == {
+        f"landscape{k}": [v] for k, v in enumerate([0.5, 1.5, 1.5, 0.5])
+    }

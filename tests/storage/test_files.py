@@ -17,7 +17,7 @@ from jaxsets import distances, kernels, weights
 from jaxsets.matrix import FeatureMap
 from jaxsets.parameters import positive
 
-# It and format_1_models were written once, by the release that introduced the format. Never
+# It and the other format_1 files were written once, by release 0.1.0. Never
 # write them again: if they stop opening, or predict otherwise, so do users' files.
 FORMAT_1 = Path(__file__).with_name("format_1.jaxsets")
 UTM = np.array([[423974.13, 6151447.21], [427042.57, 6150891.09]])
@@ -214,7 +214,7 @@ def test_damage_never_gives_other_numbers(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda c: c.update(version=2), "format 2.*Upgrade"),
+        (lambda c: c.update(version=3), "format 3.*Upgrade"),
         (lambda c: c["value"].update(name="this.s"), "'this.s'.*upgrade"),
         (lambda c: c["value"]["fields"].update(offset=1.0), "no field 'offset'"),
         (lambda c: c["value"]["fields"].update(variance=-1.0), "must be positive"),
@@ -226,3 +226,11 @@ def test_unknown_contents_are_refused_and_nothing_is_imported(path, edit, messag
     with pytest.raises(ValueError, match=message):
         js.load(path)
     assert "this" not in sys.modules
+
+
+def test_format_1_s_models_predict_the_same_outside_their_range():
+    stored = js.load(FORMAT_1.with_stem("format_1_ranges"))
+    for model, expected in zip(stored["models"], stored["predictions"], strict=True):
+        np.testing.assert_allclose(model.predict(stored["at"]), expected, rtol=1e-3, atol=1e-5)
+    scores = stored["classifier"].scores(stored["at"])
+    np.testing.assert_allclose(scores, stored["scores"], atol=1e-4)
