@@ -6,21 +6,26 @@ from typing import Any
 import numpy as np
 
 from jaxsets.plot.canvas import ACCENT, MAIN, MUTED, Axes, axes, check_index, dots, legend, plain
+from jaxsets.study import Study
 
 BETTER = {"maximize": "higher is better", "minimize": "lower is better"}
 
 
 def best_so_far(
-    study: Any, *, objective: int = 0, name: str = "value", ax: Axes | None = None
+    study: Study, *, objective: int = 0, name: str = "value", ax: Axes | None = None
 ) -> Axes:
-    """Each trial's value, and the best up to it. Failed runs are crosses along the bottom."""
-    values, directions = _history(study)
+    """Each trial's value, and the best feasible one up to it.
+
+    Infeasible trials are hollow, and failed runs are crosses along the bottom.
+    """
+    values, feasible, directions = _history(study)
     check_index("objective", objective, len(directions))
     values, calls = values[:, objective], np.arange(1, len(values) + 1)
-    best = (np.fmax if directions[objective] == "maximize" else np.fmin).accumulate(values)
+    better = np.fmax if directions[objective] == "maximize" else np.fmin
+    best = better.accumulate(np.where(feasible, values, np.nan))
     ax = axes(ax)
     entries: list[tuple[Any, str]] = [
-        (ax.scatter(calls, values, s=10, color=MUTED, linewidths=0), "trial"),
+        *_draw_trials(ax, np.column_stack([calls, values]), feasible, 10),
         (ax.step(calls, best, where="post", color=MAIN)[0], "best so far"),
     ]
     if len(failed := calls[np.isnan(values)]):
@@ -33,14 +38,14 @@ def best_so_far(
 
 
 def pareto(
-    study: Any,
+    study: Study,
     *,
     objectives: tuple[int, int] = (0, 1),
     names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """All trials in the plane of two objectives, with the Pareto set picked out."""
-    values, directions = _history(study)
+    """All trials in the plane of two objectives, with the Pareto set of the feasible ones."""
+    values, feasible, directions = _history(study)
     if len(directions) < 2:
         raise ValueError("A Pareto front needs several objectives. For one, use best_so_far.")
     for objective in objectives:
@@ -48,23 +53,36 @@ def pareto(
     pair = list(objectives)
     front = np.reshape([trial.value for trial in study.pareto], (-1, len(directions)))[:, pair]
     ax = axes(ax)
-    trials = dots(ax, values[:, pair], s=12, color=MUTED, linewidths=0)
+    trials = _draw_trials(ax, values[:, pair], feasible, 12)
     chosen = dots(ax, front, s=24, color=ACCENT, zorder=3)
     # Of more objectives, two show only the front's shadow, which is no staircase.
     if len(directions) == 2:
         corner = "pre" if directions[pair[0]] == "maximize" else "post"
         ax.plot(*front[np.argsort(front[:, 0])].T, drawstyle=f"steps-{corner}", color=ACCENT)
-    legend(ax, [(trials, "trial"), (chosen, "Pareto set")])
+    legend(ax, [*trials, (chosen, "Pareto set")])
     titles = [f"objective {k}" for k in pair] if names is None else names
     x, y = (f"{plain(t)} ({BETTER[directions[k]]})" for t, k in zip(titles, pair, strict=True))
     ax.set(xlabel=x, ylabel=y)
     return ax
 
 
-def _history(study: Any) -> tuple[np.ndarray, list[str]]:
-    """The values as ``[trials, objectives]``, NaN throughout a failed run, and the directions."""
+def _draw_trials(
+    ax: Axes, places: np.ndarray, feasible: np.ndarray, size: float
+) -> list[tuple[Any, str]]:
+    """A dot for each trial, and their entries for the legend."""
+    entries = [(dots(ax, places[feasible], s=size, color=MUTED, linewidths=0), "trial")]
+    if not feasible.all():
+        hollow = dots(ax, places[~feasible], s=size, color="none", edgecolors=MUTED)
+        entries.append((hollow, "infeasible"))
+    return entries
+
+
+def _history(study: Study) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Values as ``[trials, objectives]``, NaN for a failed run; which are feasible; directions."""
     if not hasattr(study, "trials"):
         raise TypeError(f"Expected a Study, not a {type(study).__name__}.")
     directions = np.atleast_1d(study.direction).tolist()
     values = np.array([trial.value for trial in study.trials], float).reshape(-1, len(directions))
-    return np.where(np.isfinite(values).all(1, keepdims=True), values, np.nan), directions
+    values[~np.isfinite(values).all(1)] = np.nan
+    # Another thread may have told more in the meantime.
+    return values, study.feasible[: len(values)], directions

@@ -2,24 +2,28 @@
 
 import functools
 import itertools
+from collections.abc import Sequence
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from jaxsets import layout as climbing
 from jaxsets.gp import Model
 from jaxsets.gp.observations import check_kernel_for_gp
 from jaxsets.kernels import for_layouts
+from jaxsets.layout import maximize
 from jaxsets.numerics import floating_type
 from jaxsets.pairwise import Kernel
 from jaxsets.pareto import undominated
 from jaxsets.sets import PointSet
 from jaxsets.sites import Site
-from jaxsets.study.criteria import Criterion, compiled_worth, criterion, worth
-from jaxsets.study.moves import Moves
-from jaxsets.study.surrogate import Archive, Surrogate
-from jaxsets.study.trials import Trial, separation
+from jaxsets.study.criteria import Criterion, acquisition, compiled_acquisition, criterion
+from jaxsets.study.history import History
+from jaxsets.study.matching import separation
+from jaxsets.study.mutations import Mutations
+from jaxsets.study.outliers import outliers
+from jaxsets.study.surrogate import LayoutCache, Surrogate, modelled_rows
+from jaxsets.study.trials import Trial
 
 # Random layouts are drawn this many at a time.
 DESIGN_BATCH = 64
@@ -28,9 +32,9 @@ FIRST_TRIALS = 16
 CANDIDATES_PER_START, LATTICES_PER_START = 12, 32
 RELOCATIONS, JITTERS, LATTICES = 2, 1, 2
 STEPS = 30
-# Each ask draws its first step, as a share of the distance between points, and its boldness.
+# Each ask draws its first step, as a share of the distance between points, and its exploration.
 STEP_RANGE = (0.015, 0.3)
-BOLDNESS = (1.0, 0.3, 0.1)
+EXPLORATION = (1.0, 0.3, 0.1)
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
 WANTED_CHANCE = 0.75
@@ -59,60 +63,92 @@ class Advisor:
         # An impossible count is refused now, and not after the first runs.
         self._design(0)
 
-    def propose(self, trials: list[Trial], pending: list[np.ndarray], number: int) -> np.ndarray:
-        """The layout for the ask of this number."""
-        if sum(not trial.failed for trial in trials) < 2 or len(trials) < FIRST_TRIALS:
+    def propose(self, history: History) -> np.ndarray:
+        """The layout for the next ask."""
+        number = history.next_ask
+        if len(history.trials) < FIRST_TRIALS:
             return self._design(number) + self.centre
-        layouts, values = self._history(trials)
-        waiting = [layout - self.centre for layout in pending]
+        layouts, values, worked = self._observations(history.trials)
+        if np.count_nonzero(known := ~np.isnan(values[:, 0])) < 2:
+            return self._design(number) + self.centre
+        pending = [layout - self.centre for layout in history.pending.values()]
         rng = np.random.default_rng([self.seed, number])
-        goal, means = self._criterion(layouts, values, waiting, float(rng.choice(BOLDNESS)))
-        tried = [layouts[i] for i in np.flatnonzero(~np.isnan(values[:, 0]))] + waiting
-        starts, repaired = self.site.attempt(self._starts(rng, tried, means, goal))
+        exploration = float(rng.choice(EXPLORATION))
+        pairs = zip(self._surrogates, values.T, strict=False)
+        models = [surrogate.model(layouts, y, pending) for surrogate, y in pairs]
+        means = np.stack([_fitted_means(model) for model in models], 1)
+        rows = modelled_rows(np.r_[np.where(known, 0, np.nan), np.zeros(len(pending))])
+        feasible = np.r_[history.feasible, np.ones(len(pending), bool)][rows]
+        if feasible.any():
+            rows, means = rows[feasible], means[feasible]
+        # With no feasible trial, any layout is an improvement, and the starts are repaired ones.
+        incumbents = means if feasible.any() else means.min(0, keepdims=True)
+        goal = criterion(models, incumbents, exploration)
+        if not worked.all():
+            goal = goal._replace(success=self._success(layouts, worked))
+        tried = layouts + pending
+        candidates = self._starts(rng, [tried[row] for row in rows], means, goal)
+        starts, repaired = self.site.attempt(candidates)
         # On a site that is nearly full, only the sampler may find room.
         if not np.asarray(repaired).any():
             return self._design(number) + self.centre
-        step = self._moves.pitch * np.exp(rng.uniform(*np.log(STEP_RANGE)))
-        result = climbing.maximize(
-            worth, starts, self.site, args=(goal, self.origin), steps=STEPS, step_size=float(step)
+        step = self._mutations.pitch * np.exp(rng.uniform(*np.log(STEP_RANGE)))
+        result = maximize(
+            acquisition,
+            starts,
+            self.site,
+            args=(goal, self.origin),
+            steps=STEPS,
+            step_size=float(step),
         )
         reached, scores = result.layouts.unpad(), np.asarray(result.values)
         for start in np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]:
-            if not self._repeats(reached[start], layouts + waiting):
+            if not self._repeats(reached[start], tried):
                 return reached[start].astype(np.float64) + self.centre
         return self._design(number) + self.centre
 
-    def predict(self, trials: list[Trial], layouts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    def predict(self, trials: Sequence[Trial], layouts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
         """Means and variances as ``[layouts, objectives]``, in the user's units."""
         if not layouts:
             return (np.zeros((0, len(self.signs))),) * 2
-        tried, values = self._history(trials)
-        batch, columns = self._archive.seen([layout - self.centre for layout in layouts]), []
+        tried, values, _ = self._observations(trials)
+        batch, columns = self._cache.seen([layout - self.centre for layout in layouts]), []
         for surrogate, y, sign in zip(self._surrogates, values.T, self.signs, strict=False):
             mean, variance = np.array(surrogate.model(tried, y, []).predict(batch), np.float64)
             _, shift, spread = surrogate.fit(tried, y)
-            columns.append([sign * (shift + spread * mean), spread**2 * variance])
+            with np.errstate(over="ignore"):
+                columns.append([sign * (shift + spread * mean), spread * (spread * variance)])
         return tuple(np.stack(columns, -1))
 
-    def _history(self, trials: list[Trial]) -> tuple[list[np.ndarray], Float[np.ndarray, "n k"]]:
-        """Centred layouts, and values to maximise that are NaN throughout for a failed run."""
-        values = self.signs * np.array([trial.value for trial in trials]).reshape(len(trials), -1)
-        values[~np.isfinite(values).all(1)] = np.nan
-        return [trial.layout - self.centre for trial in trials], values
+    def recommend(self, trials: Sequence[Trial], rows: list[int]) -> Trial:
+        """The trial in these rows that is rated best in the first objective."""
+        _, values, worked = self._observations(trials)
+        predicted = self.predict(trials, [trials[row].layout for row in rows])[0][:, 0]
+        told = [np.ravel(trials[row].value)[0] for row in rows]
+        # Noise cannot explain an outlier, so it is taken at its word.
+        ratings = self.signs[0] * np.where(np.isnan(values[rows, 0]), told, predicted)
+        return trials[rows[np.lexsort((-ratings, ~worked[rows]))[0]]]
 
-    def _criterion(
-        self,
-        layouts: list[np.ndarray],
-        values: np.ndarray,
-        waiting: list[np.ndarray],
-        boldness: float,
-    ) -> tuple[Criterion, np.ndarray]:
-        pairs = zip(self._surrogates, values.T, strict=False)
-        models = [surrogate.model(layouts, y, waiting) for surrogate, y in pairs]
-        means = np.stack([_fitted_means(model) for model in models], 1)
-        goal = criterion(models, means, boldness)
-        if (worked := ~np.isnan(values[:, 0])).all():
-            return goal, means
+    def _observations(
+        self, trials: Sequence[Trial]
+    ) -> tuple[list[np.ndarray], Float[np.ndarray, "n k"], Bool[np.ndarray, "n"]]:
+        """Centred layouts, values to maximise, and which runs gave neither NaN nor a penalty.
+
+        The values are NaN throughout for a failed run, and for one with an outlier.
+        """
+        values = self.signs * np.array([trial.value for trial in trials]).reshape(len(trials), -1)
+        finite = np.isfinite(values).all(1)
+        values[~finite] = np.nan
+        penalized, too_good = np.any([outliers(y) for y in values.T], 0)
+        # If each run has an outlier in some objective, they are all that there is to model.
+        if (finite & ~penalized & ~too_good).any():
+            values[penalized | too_good] = np.nan
+        return [trial.layout - self.centre for trial in trials], values, finite & ~penalized
+
+    def _success(
+        self, layouts: list[np.ndarray], worked: Bool[np.ndarray, "n"]
+    ) -> tuple[Model, np.ndarray]:
+        """A model of the chance that a run works, and the least chance that will do."""
         _, shift, spread = self._surrogates[-1].fit(layouts, 1.0 * worked)
         model = self._surrogates[-1].model(layouts, 1.0 * worked, [])
         units = np.array(
@@ -120,30 +156,28 @@ class Advisor:
         )
         model = model.replace(prior_mean=units[0], scale=units[1])
         # Where runs fail at random, no layout is much safer than those that worked.
-        wanted = min(WANTED_CHANCE, np.quantile(_fitted_means(model)[worked], 0.25))
-        success = model, np.asarray(wanted, units.dtype)
-        return goal._replace(success=success), means
+        chances = _fitted_means(model)[worked[modelled_rows(1.0 * worked)]]
+        wanted = min(WANTED_CHANCE, np.quantile(chances, 0.25)) if len(chances) else WANTED_CHANCE
+        return model, np.asarray(wanted, units.dtype)
 
     def _starts(
         self, rng: np.random.Generator, tried: list[np.ndarray], means: np.ndarray, goal: Criterion
     ) -> PointSet:
         """The most promising candidate of each group: changes to good layouts, and lattices."""
         if means.shape[1] == 1:
-            leaders = np.argsort(-means[:, 0])
-            leaders = leaders[
-                np.minimum(rng.geometric(0.3, RELOCATIONS + JITTERS), len(leaders)) - 1
-            ]
+            ranked = np.argsort(-means[:, 0])
+            ranked = ranked[np.minimum(rng.geometric(0.3, RELOCATIONS + JITTERS), len(ranked)) - 1]
         else:
-            leaders = rng.choice(np.flatnonzero(undominated(means)), RELOCATIONS + JITTERS)
-        moves, size = self._moves, CANDIDATES_PER_START
-        parents = [moves.resized(rng, tried[row]) for row in leaders]
-        groups = [moves.relocated(rng, parent, size) for parent in parents[:RELOCATIONS]]
-        groups += [[moves.jittered(rng, p) for _ in range(size)] for p in parents[RELOCATIONS:]]
+            ranked = rng.choice(np.flatnonzero(undominated(means)), RELOCATIONS + JITTERS)
+        mutations, size = self._mutations, CANDIDATES_PER_START
+        parents = [mutations.resized(rng, tried[row]) for row in ranked]
+        groups = [mutations.relocated(rng, parent, size) for parent in parents[:RELOCATIONS]]
+        groups += [[mutations.jittered(rng, p) for _ in range(size)] for p in parents[RELOCATIONS:]]
         for _ in range(LATTICES):
             n = int(rng.integers(*self.counts, endpoint=True))
-            groups.append(moves.lattices(rng, n, LATTICES_PER_START))
-        candidates = self._archive.batch([layout for group in groups for layout in group])
-        scores = np.nan_to_num(compiled_worth(candidates, goal, self.origin), nan=-np.inf)
+            groups.append(mutations.lattices(rng, n, LATTICES_PER_START))
+        candidates = self._cache.batch([layout for group in groups for layout in group])
+        scores = np.nan_to_num(compiled_acquisition(candidates, goal, self.origin), nan=-np.inf)
         ends = np.cumsum([0, *map(len, groups)])
         return candidates[np.array([i + scores[i:j].argmax() for i, j in itertools.pairwise(ends)])]
 
@@ -163,19 +197,19 @@ class Advisor:
         return self._designs[batch][row]
 
     @functools.cached_property
-    def _moves(self) -> Moves:
-        return Moves(self.site, self.counts)
+    def _mutations(self) -> Mutations:
+        return Mutations(self.site, self.counts)
 
     @functools.cached_property
-    def _archive(self) -> Archive:
+    def _cache(self) -> LayoutCache:
         # Scales come from random layouts, which unlike the trials are always spread out.
         kernel = self.kernel.initialize([layout + self.origin for layout in self._designs[0]])
-        return Archive(kernel, self.origin, self.counts[1])
+        return LayoutCache(kernel, self.origin, self.counts[1])
 
     @functools.cached_property
     def _surrogates(self) -> list[Surrogate]:
         """One for each objective, and a last for whether a run succeeds."""
-        return [Surrogate(self._archive) for _ in range(len(self.signs) + 1)]
+        return [Surrogate(self._cache) for _ in range(len(self.signs) + 1)]
 
 
 def _fitted_means(model: Model) -> np.ndarray:

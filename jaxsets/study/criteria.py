@@ -1,4 +1,4 @@
-"""What a study climbs: the acquisition of its surrogates, as one pytree."""
+"""What a study maximises: the acquisition of its surrogates, as one pytree."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets import acquisition
+from jaxsets.acquisition import (
+    log_expected_hypervolume_improvement,
+    log_noisy_expected_improvement,
+)
 from jaxsets.gp import Model, Prediction
 from jaxsets.pareto import open_boxes, undominated
 from jaxsets.sets import PointSet
@@ -15,7 +18,7 @@ from jaxsets.sets import PointSet
 BOX_CAPACITIES = (128, 1024)
 # The front is thinned to this many points, by number of objectives, to bound the boxes.
 FRONT_SIZES = {2: 127, 3: 43, 4: 15}
-CAUTION = 100
+FAILURE_WEIGHT = 100
 
 
 class Criterion(NamedTuple):
@@ -24,14 +27,14 @@ class Criterion(NamedTuple):
     objectives: list[Model]
     lower: Float[np.ndarray, "boxes k"]
     upper: Float[np.ndarray, "boxes k"]
-    #: The share of the objectives' deviations that counts. A small one refines what is known.
-    boldness: Float[np.ndarray, ""]
+    #: The factor on the objectives' predictive deviations. A small one exploits.
+    exploration: Float[np.ndarray, ""]
     #: Once a run has failed: a model of the chance of success, and the least that will do.
     success: tuple[Model, np.ndarray] | None = None
 
 
-def criterion(objectives: list[Model], means: np.ndarray, boldness: float) -> Criterion:
-    """The criterion that beats these ``[n, k]`` posterior means of the layouts tried."""
+def criterion(objectives: list[Model], means: np.ndarray, exploration: float) -> Criterion:
+    """The criterion of improvement over the incumbents with these ``[n, k]`` posterior means."""
     front = means[undominated(means)] if means.shape[1] > 1 else means.max(0, keepdims=True)
     if means.shape[1] == 1:
         corners = [front, front + np.inf]
@@ -43,30 +46,30 @@ def criterion(objectives: list[Model], means: np.ndarray, boldness: float) -> Cr
         boxes = open_boxes(front, reference)
         capacity = BOX_CAPACITIES[means.shape[1] > 2]
         corners = [np.pad(part, ((0, capacity - len(part)), (0, 0))) for part in boxes]
-    lower, upper, share = (np.asarray(c, objectives[0].alpha.dtype) for c in (*corners, boldness))
+    lower, upper, share = (
+        np.asarray(c, objectives[0].alpha.dtype) for c in (*corners, exploration)
+    )
     return Criterion(objectives, lower, upper, share)
 
 
-def worth(layouts: PointSet, criterion: Criterion, origin: Float[Array, "d"]) -> Array:
+def acquisition(layouts: PointSet, criterion: Criterion, origin: Float[Array, "d"]) -> Array:
     """The log of the expected gain from trying each layout, which the models see at ``origin``."""
     layouts = layouts.with_points(layouts.points + origin.astype(layouts.dtype))
     predictions = [model.predict(layouts) for model in criterion.objectives]
-    share = criterion.boldness**2
+    share = criterion.exploration**2
     predictions = [Prediction(mean, share * variance) for mean, variance in predictions]
     if len(predictions) == 1:
         best, noise = criterion.lower[0, 0], criterion.objectives[0].noise[0]
-        gain = acquisition.log_noisy_expected_improvement(predictions[0], best, share * noise)
+        gain = log_noisy_expected_improvement(predictions[0], best, share * noise)
     else:
         joint = Prediction(*(jnp.stack(parts, -1) for parts in zip(*predictions, strict=True)))
-        gain = acquisition.log_expected_hypervolume_improvement(
-            joint, criterion.lower, criterion.upper
-        )
+        gain = log_expected_hypervolume_improvement(joint, criterion.lower, criterion.upper)
     if criterion.success is None:
         return gain
     model, wanted = criterion.success
     # A failed run never corrects the objective's model, which stays hopeful there. So the gain is
     # compressed, and no hope can outweigh a likely failure.
-    return jnp.arcsinh(gain) - CAUTION * jax.nn.relu(wanted - model.predict(layouts).mean)
+    return jnp.arcsinh(gain) - FAILURE_WEIGHT * jax.nn.relu(wanted - model.predict(layouts).mean)
 
 
-compiled_worth = jax.jit(worth)
+compiled_acquisition = jax.jit(acquisition)

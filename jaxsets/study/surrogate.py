@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxsets.gp import Model
 from jaxsets.gp.fitting import Data, Likelihood, standard_units
@@ -20,12 +20,14 @@ CAPACITIES = (320, 1024, 2048, 4096)
 FIT_STEPS = 30
 FIRST_FIT = 16
 # A fit starts this far on the way to the last one, so that a part which that shut off can return.
-MEMORY = 0.8
+WARM_START = 0.8
 # Hyperparameters are fitted again whenever the history has grown by this factor.
 REFIT_GROWTH = 1.3
+# A value told since the last fit counts as at most so many deviations, lest float32 overflow.
+MAX_DEVIATIONS = 1e8
 
 
-class Archive:
+class LayoutCache:
     """Layouts as rows of one batch, each with its digests, which are computed once."""
 
     def __init__(self, kernel: Kernel, origin: np.ndarray, capacity: int) -> None:
@@ -49,8 +51,7 @@ class Archive:
 
     def likelihood(self, layouts: list[np.ndarray], y: np.ndarray) -> Likelihood:
         """Of the layouts whose standardised y is not NaN."""
-        chosen = np.flatnonzero(~np.isnan(y))
-        chosen = chosen[_thinned(len(chosen), CAPACITIES[-1])]
+        chosen = modelled_rows(y)
         layouts, rows = [layouts[i] for i in chosen], min(c for c in CAPACITIES if c >= len(chosen))
         sets, order = self.seen(layouts, rows), _filled(len(layouts), rows)
         noise = np.where(np.arange(rows) < len(layouts), 0, np.inf)
@@ -71,13 +72,18 @@ class Fit(NamedTuple):
     shift: float
     spread: float
 
+    def standardized(self, y: np.ndarray) -> np.ndarray:
+        """The values as the model sees them."""
+        with np.errstate(over="ignore"):
+            return np.clip((y - self.shift) / self.spread, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+
 
 class Surrogate:
     """One quantity's model. It depends on the history alone, and not on when it was asked for."""
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
-        self._fits: dict[int, Fit] = {}
+    def __init__(self, cache: LayoutCache) -> None:
+        self.cache = cache
+        self._fits: dict[bytes, Fit] = {}
 
     def fit(self, layouts: list[np.ndarray], y: Float[np.ndarray, "n"]) -> Fit:
         """The hyperparameters as of the last time that a fit was due. NaN marks no value."""
@@ -89,37 +95,52 @@ class Surrogate:
         varied = int(np.argmax(y[known] != y[known[0]])) + 1
         fit = None
         for count in sorted({max(count, varied) for count in counts}):
-            if count not in self._fits:
+            # A later value can show an earlier one to be an outlier, so the count is no key.
+            if (key := y[: known[count - 1] + 1].tobytes()) not in self._fits:
                 rows = known[_thinned(count, CAPACITIES[0])]
-                self._fits[count] = self._refit([layouts[i] for i in rows], y[rows], fit)
-            fit = self._fits[count]
+                self._fits[key] = self._refit([layouts[i] for i in rows], y[rows], fit)
+            fit = self._fits[key]
         assert fit is not None
         return fit
 
     def _refit(self, layouts: list[np.ndarray], y: np.ndarray, last: Fit | None) -> Fit:
-        shift, spread = standard_units(y)
-        likelihood = self.archive.likelihood(layouts, (y - shift) / spread)
+        units = Fit({}, *_units(y))
+        likelihood = self.cache.likelihood(layouts, units.standardized(y))
         values = likelihood.start(fit_noise=True)
         if likelihood.data.y.any():
             problem = likelihood.problem(values)
             if last is not None:
-                start = jax.tree.map(lambda a, b: a + MEMORY * (b - a), values, last.values)
+                start = jax.tree.map(lambda a, b: a + WARM_START * (b - a), values, last.values)
                 problem = problem._replace(start=start)
             values = minimize(problem, None, FIT_STEPS, False)[1]
-        return Fit(jax.device_get(values), shift, spread)
+        return units._replace(values=jax.device_get(values))
 
     def model(
-        self, layouts: list[np.ndarray], y: Float[np.ndarray, "n"], waiting: list[np.ndarray]
+        self, layouts: list[np.ndarray], y: Float[np.ndarray, "n"], pending: list[np.ndarray]
     ) -> Model:
-        """The posterior of the standardised y. Predictions for waiting layouts count as true."""
-        values, shift, spread = self.fit(layouts, y)
-        y = (y - shift) / spread
-        model = self.archive.likelihood(layouts, y).model(values, 0, 1)
-        if not waiting:
+        """The posterior of the standardised y. Predictions for pending layouts count as true."""
+        fit = self.fit(layouts, y)
+        values, y = fit.values, fit.standardized(y)
+        model = self.cache.likelihood(layouts, y).model(values, 0, 1)
+        if not pending:
             return model
         # That leaves nothing to gain near them, so a batch spreads out.
-        believed = np.r_[y, model.predict(self.archive.seen(waiting)).mean]
-        return self.archive.likelihood(layouts + waiting, believed).model(values, 0, 1)
+        believed = np.r_[y, model.predict(self.cache.seen(pending)).mean]
+        return self.cache.likelihood(layouts + pending, believed).model(values, 0, 1)
+
+
+def modelled_rows(y: Float[np.ndarray, "n"]) -> Int[np.ndarray, "m"]:
+    """The rows that a model of y holds: those with a value, thinned if there are too many."""
+    known = np.flatnonzero(~np.isnan(y))
+    return known[_thinned(len(known), CAPACITIES[-1])]
+
+
+def _units(y: np.ndarray) -> tuple[float, float]:
+    """`standard_units`, also for values whose squares are beyond float64."""
+    size = float(np.abs(y).max())
+    unit = size if size and not 1e-100 < size < 1e100 else 1.0
+    shift, spread = standard_units(y / unit)
+    return unit * shift, unit * spread
 
 
 def _filled(count: int, rows: int) -> np.ndarray:

@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 from jaxtyping import Float
 
 from jaxsets.sets import PointSet
 from jaxsets.sites.checks import whole
+
+type Layout = Float[np.ndarray, "n d"]
+type Value = float | tuple[float, ...]
 
 SIGNS = {"maximize": 1.0, "minimize": -1.0}
 MAX_OBJECTIVES = 4
@@ -15,10 +17,19 @@ MAX_POINTS = 2048
 
 
 class Trial(NamedTuple):
-    """A layout that was tried, and its value: a tuple for several objectives, NaN if it failed."""
+    """A layout that was told to a `Study`, and its value.
 
-    layout: Float[np.ndarray, "n d"]
-    value: Any
+    Attributes:
+        layout: The points as they were told: a read-only float64 array of ``[n, d]``.
+        value: A float, or a tuple with one for each of several objectives. NaN for a failed run.
+
+    >>> trial = Trial(np.zeros((3, 2)), (7.5, np.nan))
+    >>> trial.layout.shape, trial.failed
+    ((3, 2), True)
+    """
+
+    layout: Layout
+    value: Value
 
     @property
     def failed(self) -> bool:
@@ -45,7 +56,7 @@ def checked_counts(n: Any) -> tuple[int, int]:
     return ends[0], ends[1]
 
 
-def checked_layout(layout: Any, dimension: int) -> Float[np.ndarray, "n d"]:
+def checked_layout(layout: Any, dimension: int) -> Layout:
     """A float64 copy that cannot be changed."""
     points = np.array(layout.unpad() if isinstance(layout, PointSet) else layout, np.float64)
     points = points.reshape(0, dimension) if points.shape == (0,) else points
@@ -61,7 +72,7 @@ def checked_layout(layout: Any, dimension: int) -> Float[np.ndarray, "n d"]:
     return points
 
 
-def checked_value(value: Any, objectives: int) -> float | tuple[float, ...]:
+def checked_value(value: Any, objectives: int) -> Value:
     """A float for each objective. One NaN stands for a run that failed in all of them."""
     values = np.ravel(value)
     if values.dtype.kind not in "biuf":
@@ -71,11 +82,3 @@ def checked_value(value: Any, objectives: int) -> float | tuple[float, ...]:
     if values.size != objectives:
         raise ValueError(f"The study has {objectives} objective(s), but got the value {value!r}.")
     return float(values[0]) if objectives == 1 else tuple(map(float, values))
-
-
-def separation(first: np.ndarray, second: np.ndarray) -> float:
-    """How far a point of either layout can be from the other's; infinite for unequal sizes."""
-    if first.shape != second.shape or not len(first):
-        return np.inf
-    distances = scipy.spatial.distance.cdist(first, second)
-    return float(max(distances.min(0).max(), distances.min(1).max()))

@@ -13,3 +13,8 @@ def site():
 def kernel():
     """It compiles far sooner than the default."""
     return js.kernels.PositionSpectrum(lower=np.zeros(2), extent=np.ones(2))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "study.jsonl"

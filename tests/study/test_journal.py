@@ -14,11 +14,6 @@ def story(study):
     return [(trial.layout.tolist(), repr(trial.value)) for trial in study.trials]
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "study.jsonl"
-
-
 def test_a_kill_at_any_byte_loses_no_finished_tell(site, path):
     whole = js.optimize(height, site, 1, 2, path=path)
     data = path.read_bytes()
@@ -118,3 +113,14 @@ def test_format_1_opens(path):
     assert [trial.failed for trial in study.trials] == [False, True, False]
     assert study.best.value == (4.0, 0.5) and study.best.layout.tolist() == [[1.0, 5.0]]
     assert len(study.pending) == 1
+    [untold] = study.pending
+    assert study.run(lambda layout: layout[0], 5).trials[3].layout.tolist() == untold.tolist()
+    assert story(js.Study.open(path)) == story(study)
+
+
+def test_a_missing_ask_is_damage(site, path):
+    js.Study(site, 4, path=path).ask(2)
+    header, _, second = path.read_text().splitlines(keepends=True)
+    path.write_text(header + second)
+    with pytest.raises(ValueError, match=r"Line 2 .*ask 0 should come next"):
+        js.Study.open(path)

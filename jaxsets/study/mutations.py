@@ -1,4 +1,4 @@
-"""Layouts from which to climb. A gradient cannot carry a point far, add one, or find a lattice."""
+"""Starts for gradient ascent, which cannot carry a point far, add one, or find a lattice."""
 
 import functools
 
@@ -14,7 +14,7 @@ MAP_CELLS = {1: 512, 2: 128, 3: 24}
 OVERHANG = 0.2
 
 
-class Moves:
+class Mutations:
     """Random changes to layouts on a centred site. They need not keep the layouts feasible."""
 
     def __init__(self, site: Site, counts: tuple[int, int]) -> None:
