@@ -166,7 +166,7 @@ def _stored(
     results = []
     for noun, sets in given.items():
         if isinstance(sets, Rows):
-            capacity = max(_shape(sets)[-2], 1) if size is None else size
+            capacity = max(_shape(sets)[-2], min(sets.counts.ndim, 1)) if size is None else size
             sets = PointSet.unchecked(*sets.padded(dtype, capacity))
         elif sets.dtype != dtype:
             sets = jax.tree.map(lambda leaf: stored(leaf, dtype), sets)

@@ -120,8 +120,8 @@ class Curve(Vectorizer):
         (low, high), advice = self._ends, "Give start= and stop= that hold every diagram."
         norms = sampling.squared_norms(sets, step := (high - low) / len(self.times_))
         window = low if self.start is None else -np.inf, high if self.stop is None else np.inf
-        beyond = sampling.outside(sets, *window, step) > norms / 2
-        _refuse(beyond, f"lies mostly outside the fitted range, {low:g} to {high:g}. {advice}")
+        beyond = sampling.outside(sets, *window, step) > (1 - sampling.TOLERANCE) * norms
+        _refuse(beyond, f"lies outside the fitted range, {low:g} to {high:g}. {advice}")
         # A new diagram that is far smaller than all those of the fit is rightly about 0.
         missed = _falls_between(sets, step) & (norms > sampling.TOLERANCE * self._least_norm)
         _refuse(
@@ -226,8 +226,8 @@ class PersistenceImage(Vectorizer):
                 beyond |= (values < nodes[0] - edge) | (values > nodes[-1] + edge)
         masses = sets.weights * (deaths - births)
         _refuse(
-            (masses * beyond).sum(1) > masses.sum(1) / 2,
-            "lies mostly outside the fitted image. Give births= and lifetimes= that hold every "
+            (masses * beyond).sum(1) > (1 - sampling.TOLERANCE) * masses.sum(1),
+            "lies outside the fitted image. Give births= and lifetimes= that hold every "
             "diagram.",
         )
 

@@ -84,7 +84,7 @@ def test_a_curve_too_coarse_for_a_diagram_is_refused(kind):
 def test_vectorisers_refuse_a_diagram_beyond_their_grid(kind):
     vectorizer = kind().fit(TRAINING)
     assert vectorizer.transform([[[0.1, 2.1]]]).any()
-    with pytest.raises(ValueError, match="Diagram 1 lies mostly outside"):
+    with pytest.raises(ValueError, match="Diagram 1 lies outside"):
         vectorizer.transform([[[0, 1]], [[5, 9]]])
 
 
