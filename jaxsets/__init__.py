@@ -12,6 +12,8 @@ from jaxsets import (
     io,
     kernels,
     layout,
+    pairwise,
+    parameters,
     pareto,
     persistence,
     plot,
@@ -20,13 +22,13 @@ from jaxsets import (
     testing,
     weights,
 )
+from jaxsets.core.parameters import fixed, signed, unconstrain
+from jaxsets.core.sets import PointSet, diagrams, pad
+from jaxsets.io.storage import load, save
 from jaxsets.matrix import FeatureMap, distance_matrix, feature_map, gram, gram_product, plan
-from jaxsets.parameters import fixed, signed, unconstrain
-from jaxsets.retrieval import nearest
-from jaxsets.sets import PointSet, diagrams, pad
-from jaxsets.storage import load, save
+from jaxsets.matrix.retrieval import nearest
+from jaxsets.matrix.two_sample import two_sample_test
 from jaxsets.study import Study, optimize
-from jaxsets.two_sample import two_sample_test
 
 __all__ = [
     "FeatureMap",
@@ -50,6 +52,8 @@ __all__ = [
     "nearest",
     "optimize",
     "pad",
+    "pairwise",
+    "parameters",
     "pareto",
     "persistence",
     "plan",

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax.scipy.special import logsumexp, ndtr
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from jaxsets.core.numerics import covariance_root, dot, one_minus_exp, safe_sqrt
 from jaxsets.gp import Prediction
-from jaxsets.numerics import covariance_root, dot, rise, safe_sqrt
 
 __all__ = [
     "log_expected_hypervolume_improvement",
@@ -112,7 +112,7 @@ def log_expected_hypervolume_improvement(
     bounded = jnp.isfinite(upper)
     above_lower = log_expected_improvement(each, lower)
     gap = above_lower - log_expected_improvement(each, jnp.where(bounded, upper, lower))
-    share = rise(jnp.maximum(gap, jnp.finfo(gap.dtype).eps))
+    share = one_minus_exp(jnp.maximum(gap, jnp.finfo(gap.dtype).eps))
     sides = above_lower + jnp.where(bounded, jnp.log(share), 0)
     return logsumexp(sides.sum(-1), -1, where=(upper > lower).all(-1))
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxsets.numerics import safe_sqrt
-from jaxsets.primitives.batching import map_in_chunks
-from jaxsets.primitives.calls import set_function
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import WHOLE_POINTS
+from jaxsets.core.numerics import safe_sqrt
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import WHOLE_POINTS
+from jaxsets.ops.batching import map_in_chunks
+from jaxsets.ops.calls import set_function
 
 __all__ = ["iea37_energy", "wake_mimic"]
 

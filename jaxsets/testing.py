@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsets.core.parameters import unconstrain
+from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.matrix import distance_matrix, gram
 from jaxsets.pairwise import Distance, Kernel
-from jaxsets.parameters import unconstrain
-from jaxsets.sets import PointSet, Sets, as_batch
 
 TOLERANCES = {np.dtype("float32"): 1e-4, np.dtype("float64"): 1e-9}
 GRADIENT_TOLERANCE = 1e-4

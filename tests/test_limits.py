@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import jaxsets as js
-from jaxsets import limits
-from jaxsets.numerics import on_cpu
-from jaxsets.threads import QUEUED_PER_THREAD, threaded_map
+from jaxsets.core import limits
+from jaxsets.core.numerics import on_cpu
+from jaxsets.core.threads import QUEUED_PER_THREAD, threaded_map
 
 POINT = np.zeros((1, 2))
 MEAN_MAP = js.kernels.MeanMap(1.0)
@@ -63,7 +63,7 @@ def test_a_request_beyond_memory_is_refused_with_its_size(call, message, one_gig
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_the_room_follows_a_cap_on_the_process():
     code = (
-        "import resource; from jaxsets.limits import host_room; "
+        "import resource; from jaxsets.core.limits import host_room; "
         "resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2); "
         "assert 0 < host_room() < 2e9 - 1e8"
     )

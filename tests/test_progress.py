@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxsets as js
-from jaxsets import progress
+from jaxsets.core import progress
 
 # A smaller matrix would be a single tile.
 SETS = np.random.default_rng(0).random((80, 40, 1))

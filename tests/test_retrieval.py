@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import jaxsets as js
-from jaxsets import retrieval
 from jaxsets.kernels import Count
+from jaxsets.matrix import retrieval
 
 
 @pytest.mark.parametrize("block", [256, 3])

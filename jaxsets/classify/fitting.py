@@ -11,11 +11,11 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxsets.classify.labels import labelled
 from jaxsets.classify.losses import centred, leave_one_out_loss
 from jaxsets.classify.model import Classifier, condition
+from jaxsets.core.parameters import constrain
+from jaxsets.core.sets import Sets
 from jaxsets.gp.fitting import Data, Likelihood, best_values
 from jaxsets.gp.likelihood import log_likelihood, regularized
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import constrain
-from jaxsets.sets import Sets
 
 FIRST_SHARPNESS = 8.0
 

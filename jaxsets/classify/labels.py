@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxsets.core.numerics import is_traced, unmasked
+from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.gp import observations
-from jaxsets.numerics import is_traced, unmasked
 from jaxsets.pairwise import Kernel
-from jaxsets.sets import PointSet, Sets, as_batch
 
 
 def labelled(kernel: Kernel, sets: Sets, labels: Any) -> tuple[PointSet, tuple, np.ndarray]:

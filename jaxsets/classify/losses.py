@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxsets.core.numerics import dot
 from jaxsets.gp.likelihood import cholesky, inverse
-from jaxsets.numerics import dot
 
 
 def centred(indicators: Float[Array, "n classes"]) -> Float[Array, "n classes"]:

@@ -11,10 +11,10 @@ from jaxtyping import Array, Float, ScalarLike
 from jaxsets import gp
 from jaxsets.classify.labels import labelled
 from jaxsets.classify.losses import centred, cross_entropy, held_out_scores
-from jaxsets.numerics import dot, safe_divide
+from jaxsets.core.numerics import dot, safe_divide
+from jaxsets.core.parameters import Module, check_positive, static
+from jaxsets.core.sets import Sets
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Module, check_positive, static
-from jaxsets.sets import Sets
 
 SHARPNESSES = np.geomspace(0.1, 1000, 400)
 FAMILIAR_SHARE = 0.95

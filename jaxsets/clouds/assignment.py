@@ -9,12 +9,12 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.clouds.mean_maps import check_lengthscale, lengthscales
 from jaxsets.clouds.transport import CloudSolver
-from jaxsets.numerics import poison
-from jaxsets.primitives.callbacks import solved_moves, solved_value
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.host import Moves, by_solver
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import WHOLE_POINTS
+from jaxsets.core.numerics import nan_where
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import WHOLE_POINTS
+from jaxsets.ops.callbacks import solved_flows, solved_value
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.solvers import Flows, by_solver
 
 
 class Assignment(CloudSolver):
@@ -35,12 +35,12 @@ class Assignment(CloudSolver):
         gains = np.exp(-scipy.spatial.distance.cdist(a, b, "sqeuclidean"))
         return math.fsum(gains[scipy.optimize.linear_sum_assignment(gains, True)].tolist())
 
-    def moves(self, a: np.ndarray, b: np.ndarray) -> Moves | None:
+    def moves(self, a: np.ndarray, b: np.ndarray) -> Flows | None:
         squares = scipy.spatial.distance.cdist(a, b, "sqeuclidean")
         # Relative to the closest pair, so that far-apart sets still have the right gradient.
         if not np.isfinite(closest := squares.min(initial=np.inf)):
             return None
-        return Moves(*scipy.optimize.linear_sum_assignment(np.exp(closest - squares), True))
+        return Flows(*scipy.optimize.linear_sum_assignment(np.exp(closest - squares), True))
 
 
 def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
@@ -49,10 +49,10 @@ def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[A
 
 
 def _from_moves(x: PointSet, y: PointSet, widths: Array) -> Float[Array, ""]:
-    rows, columns, used, _ = solved_moves(Assignment, x, y, widths)
+    rows, columns, used, _ = solved_flows(Assignment, x, y, widths)
     gaps = jnp.where(used[:, None] > 0, x.points[rows] - y.points[columns], 0)
     value = (used * jnp.exp(-((gaps / widths) ** 2).sum(1) / 2)).sum()
-    return poison(value, jnp.isnan(x.weights.sum() + y.weights.sum()))
+    return nan_where(value, jnp.isnan(x.weights.sum() + y.weights.sum()))
 
 
 @set_function(WHOLE_POINTS, positive=("lengthscale",), shortcut=by_solver(Assignment))

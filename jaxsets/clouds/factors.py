@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import on_cpu, safe_divide
+from jaxsets.core.numerics import on_cpu, safe_divide
 
 
 def svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:

@@ -10,12 +10,12 @@ from jaxtyping import Array, Float
 from jaxsets.clouds.factors import svd
 from jaxsets.clouds.moments import Mean, covariance_root, deviations, without_noise
 from jaxsets.clouds.rotations import planar_misfit, spatial_misfit
-from jaxsets.numerics import dot, safe_divide, safe_sqrt
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.sums import squared_distance
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
-from jaxsets.sets.identity import fingerprint, settle
+from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.sums import squared_distance
 
 
 class Gaussian(NamedTuple):
@@ -84,7 +84,9 @@ def _polar_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
 
 
 def _distance(squared: Callable[..., Array], x: PointSet, y: PointSet) -> Float[Array, ""]:
-    return safe_sqrt(settle(squared(gaussian(x), gaussian(y)), fingerprint(x), fingerprint(y)))
+    return safe_sqrt(
+        zero_if_equal(squared(gaussian(x), gaussian(y)), fingerprint(x), fingerprint(y))
+    )
 
 
 @set_function(CLOUD)

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import safe_sqrt
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.radial import radial_sum
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
-from jaxsets.sets.identity import fingerprint, settle
+from jaxsets.core.numerics import safe_sqrt
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.grid import Bumps
+from jaxsets.ops.radial import radial_sum
 
 #: Gives each point a positive weight, from an ``[n, d]`` array of points.
 type Weight = Callable[[Array], Array]
@@ -117,7 +117,7 @@ def mmd_squared(
     0.7869
     """
     a, b = (embedding(probability(z, weight), lengthscale, base) for z in (x, y))
-    return settle(discrepancy(a, b, lengthscale, base), fingerprint(x), fingerprint(y))
+    return zero_if_equal(discrepancy(a, b, lengthscale, base), fingerprint(x), fingerprint(y))
 
 
 @set_function(CLOUD, positive=("lengthscale",), static=("base", "weight"))

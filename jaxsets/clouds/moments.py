@@ -8,8 +8,8 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.factors import right_svd
 from jaxsets.clouds.mean_maps import probability
-from jaxsets.numerics import dot, safe_divide, safe_sqrt
-from jaxsets.sets import PointSet
+from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.sets import PointSet
 
 # Singular values below this many rounding steps of the largest are noise.
 NOISE_STEPS = 8

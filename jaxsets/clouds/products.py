@@ -9,12 +9,12 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.clouds.factors import triangle
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
-from jaxsets.numerics import dot, known, poison, safe_sqrt
-from jaxsets.parameters import check_positive
-from jaxsets.primitives import sums
-from jaxsets.primitives.calls import set_function
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
+from jaxsets.core.numerics import dot, known, nan_where, safe_sqrt
+from jaxsets.core.parameters import check_positive
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.ops import sums
+from jaxsets.ops.calls import set_function
 
 #: Without a ridge, no eigenvalue of a covariance stays below this share of their sum.
 FLOOR = 1e-8
@@ -60,7 +60,7 @@ def density(x: PointSet, ridge: ArrayLike | None) -> Density:
         trace, thinnest = (spread**2).sum(), (dot(spread, axes[:, -1]) ** 2).sum()
         width = safe_sqrt(FLOOR * jnp.where(trace == 0, 1, trace) - thinnest)
     else:
-        width = poison(safe_sqrt(ridge), jnp.less(ridge, 0) | ((ridge == 0) & (values[-1] == 0)))
+        width = nan_where(safe_sqrt(ridge), jnp.less(ridge, 0) | ((ridge == 0) & (values[-1] == 0)))
     rows = jnp.concatenate([spread, width * jnp.eye(x.dimension, dtype=x.dtype)])
     return Density(mean, triangle(rows))
 
@@ -75,7 +75,7 @@ def product(a: Density, b: Density, rho: ArrayLike) -> Float[Array, ""]:
     logs = (1 - rho) * (jnp.log(left) + jnp.log(right)) + (1 - 2 * rho) * jnp.log(pooled)
     constant = d / 2 * ((1 - 2 * rho) * float(np.log(2 * np.pi)) - jnp.log(rho))
     value = jnp.exp(constant + logs.sum() - rho / 2 * mahalanobis)
-    return poison(value, jnp.greater(rho, 1))
+    return nan_where(value, jnp.greater(rho, 1))
 
 
 def _pool(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxsets.numerics import on_cpu, safe_power
-from jaxsets.primitives.branches import for_whole_batch
-from jaxsets.primitives.derivatives import sparse_jvp
+from jaxsets.core.numerics import on_cpu, safe_power
+from jaxsets.ops.branches import for_whole_batch
+from jaxsets.ops.derivatives import sparse_jvp
 
 # Up to here, counting the smaller values is faster than XLA's sort on a CPU.
 MAX_COUNTED = 1024

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import safe_divide
+from jaxsets.core.numerics import safe_divide
 
 #: Passes over the three planes, for each size of float. The error squares with each.
 SWEEPS = {4: 4, 8: 5}

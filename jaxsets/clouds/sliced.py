@@ -11,19 +11,19 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.quantiles import Quantiles, mean_square, norm, quantiles
-from jaxsets.numerics import dot, known, ladder, on_cpu, poison, safe_sqrt
-from jaxsets.parameters import check_positive
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.directions import (
+from jaxsets.core.numerics import dot, known, nan_where, on_cpu, round_up_size, safe_sqrt
+from jaxsets.core.parameters import check_positive
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.directions import (
     check_directions,
     check_slices,
     concrete_unit_vectors,
     unit_vectors,
 )
-from jaxsets.primitives.host import Shortcut, unpadded
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
-from jaxsets.sets.identity import fingerprint, settle
+from jaxsets.ops.solvers import Shortcut, unpadded
 
 # A product of two counts must fit 32 bits.
 MAX_SHARED_COUNT = 2**15
@@ -106,7 +106,7 @@ def shared_cells(batches: Sequence[PointSet], limit: float) -> Cells | None:
     levels, first = np.unique(numerators / denominators, return_index=True)
     if len(levels) > limit:
         return None
-    spare = (0, ladder(len(levels)) - len(levels))
+    spare = (0, round_up_size(len(levels)) - len(levels))
     first, widths = np.pad(first, spare), np.pad(np.diff(levels, append=1), spare)
     return Cells(numerators[first], denominators[first], widths, origin)
 
@@ -144,14 +144,14 @@ def direction_shares(weights: ArrayLike | None, units: Array) -> Float[Array, "M
     weights = jnp.asarray(weights)
     if weights.shape != (len(units),):
         raise ValueError(f"weights have shape {weights.shape}, for {len(units)} directions.")
-    return poison(weights / weights.sum(), (weights <= 0).any())
+    return nan_where(weights / weights.sum(), (weights <= 0).any())
 
 
 def _distance(x: PointSet, y: PointSet, units: Array, weights: Any, p: Any) -> Float[Array, ""]:
     a, b = slices(x, units), slices(y, units)
     value = compare_slices(a, b, units, direction_shares(weights, units), p)
-    value = settle(value, fingerprint(x), fingerprint(y))
-    return safe_sqrt(value) if is_quadratic(p) else poison(value, jnp.less(p, 1))
+    value = zero_if_equal(value, fingerprint(x), fingerprint(y))
+    return safe_sqrt(value) if is_quadratic(p) else nan_where(value, jnp.less(p, 1))
 
 
 def _sliced_in_numpy(

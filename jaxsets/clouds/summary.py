@@ -9,12 +9,12 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.factors import eigenvectors
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
-from jaxsets.numerics import dot, safe_divide, safe_sqrt
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.sums import ROWS_PER_STEP, squared_distance
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
-from jaxsets.sets.summaries import typical
+from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.core.sets.summaries import typical
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.sums import ROWS_PER_STEP, squared_distance
 
 # Standard deviations within this many rounding steps of the largest count as equal.
 TIE_STEPS = 128

@@ -13,14 +13,14 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.sliced import check_order, is_quadratic
-from jaxsets.extras import require
-from jaxsets.numerics import poison, safe_divide, safe_power, safe_sqrt
-from jaxsets.primitives.callbacks import solved_moves, solved_value
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.host import LEAST_SIZE, THREADED_PAIRS, Moves, Solver, by_solver
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
-from jaxsets.sets.identity import fingerprint, settle
+from jaxsets.core.extras import require
+from jaxsets.core.numerics import nan_where, safe_divide, safe_power, safe_sqrt
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.callbacks import solved_flows, solved_value
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.solvers import LEAST_SIZE, THREADED_PAIRS, Flows, Solver, by_solver
 
 # The solver resolves about 1e-15 of the largest cost. Beside an outlier, or with a large p, the
 # costs that matter can be smaller, so those beyond this multiple of them are cut.
@@ -106,7 +106,7 @@ class Transport(CloudSolver):
         longest = paid.max()
         return longest and math.sqrt(longest) * (moves.flows @ _costs(paid, longest, p)) ** (1 / p)
 
-    def moves(self, a: Cloud, b: Cloud) -> Moves | None:
+    def moves(self, a: Cloud, b: Cloud) -> Flows | None:
         """The potentials are in units of the largest cost that is paid."""
         p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
         cap = largest = float(squares.max(initial=0)) or 1.0
@@ -128,7 +128,7 @@ class Transport(CloudSolver):
                 cap = longest * reach
             else:
                 unit = longest and (cap / longest) ** (p / 2)
-                return Moves(i, j, flows[i, j] / total, ((u - u[0]) * unit, (v - v[0]) * unit))
+                return Flows(i, j, flows[i, j] / total, ((u - u[0]) * unit, (v - v[0]) * unit))
         return None
 
     def _simplex(self, left: np.ndarray, right: np.ndarray, costs: np.ndarray) -> tuple[Any, dict]:
@@ -158,7 +158,7 @@ def transport_cost(x: PointSet, y: PointSet, p: Any) -> Float[Array, ""]:
 
 
 def _cost_of_moves(quadratic: bool, x: PointSet, y: PointSet, p: Array) -> Float[Array, ""]:
-    rows, columns, flows, potentials = solved_moves(Transport, x, y, p)
+    rows, columns, flows, potentials = solved_flows(Transport, x, y, p)
     squares = (jnp.where(flows[:, None] > 0, x.points[rows] - y.points[columns], 0) ** 2).sum(1)
     longest = jax.lax.stop_gradient(squares.max())
     # The potentials only supply the derivatives in the masses.
@@ -169,7 +169,7 @@ def _cost_of_moves(quadratic: bool, x: PointSet, y: PointSet, p: Array) -> Float
     else:
         total += (flows * safe_power(safe_divide(squares, longest), p / 2)).sum()
         value = jnp.sqrt(longest) * safe_power(total, 1 / p)
-    return poison(value, ~flows.any())
+    return nan_where(value, ~flows.any())
 
 
 @set_function(
@@ -189,5 +189,5 @@ def wasserstein(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     >>> round(float(wasserstein([[0.0, 0.0], [6.0, 0.0]], [[3.0, 4.0]])), 4)
     5.0
     """
-    value = settle(transport_cost(x, y, p), fingerprint(x), fingerprint(y))
+    value = zero_if_equal(transport_cost(x, y, p), fingerprint(x), fingerprint(y))
     return safe_sqrt(value) if is_quadratic(p) else value

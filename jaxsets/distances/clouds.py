@@ -10,13 +10,13 @@ from jaxtyping import Array, Float
 from jaxsets.clouds import sliced
 from jaxsets.clouds.gaussian import Gaussian, bures_squared, frobenius_squared, gaussian
 from jaxsets.clouds.transport import Transport, transport_cost
+from jaxsets.core.parameters import Parameter, count_or_array, positive, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
 from jaxsets.kernels.clouds import MomentEmbedding
+from jaxsets.ops.directions import evenly_spread, is_count, unit_vectors
+from jaxsets.ops.solvers import Shortcut
 from jaxsets.pairwise import Distance
-from jaxsets.parameters import Parameter, count_or_array, positive, static
-from jaxsets.primitives.directions import evenly_spread, is_count, unit_vectors
-from jaxsets.primitives.host import Shortcut
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
 
 # Nanoseconds for each direction: a step of a merge, a shared cell of one set, and one of a pair.
 MERGE_STEP, CELL_OF_SET, CELL_OF_PAIR = 3.0, 12.0, 0.02

@@ -5,18 +5,18 @@ from typing import Any
 
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import is_traced
+from jaxsets.core.parameters import Parameter, count_or_array, positive, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
 from jaxsets.kernels.diagrams import FisherEmbedding
-from jaxsets.numerics import is_traced
 from jaxsets.pairwise import Distance
-from jaxsets.parameters import Parameter, count_or_array, positive, static
 from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
 from jaxsets.persistence.sliced import Slices, Sorter, sliced_distance, slices
 from jaxsets.persistence.solvers import Matcher
 from jaxsets.persistence.transport import matching_cost
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
 
 
 class DiagramDistance(Distance):

@@ -3,9 +3,9 @@
 from jaxtyping import Array, Float
 
 from jaxsets.clouds.mean_maps import Embedding, discrepancy, embedding
+from jaxsets.core.sets import PointSet
 from jaxsets.kernels.mean_map import MeanEmbedding
 from jaxsets.pairwise import Distance
-from jaxsets.sets import PointSet
 
 
 class MMD(MeanEmbedding, Distance):

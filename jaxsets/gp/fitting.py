@@ -10,17 +10,17 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from jaxsets.core.numerics import cast, is_traced
+from jaxsets.core.parameters import constrain, free_values, hyperparameters, penalty
+from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.gp import observations
 from jaxsets.gp.likelihood import check_factorized, log_likelihood
 from jaxsets.gp.model import Model, posterior
 from jaxsets.gp.search import Problem, minimize
 from jaxsets.matrix.evaluation import evaluate
 from jaxsets.matrix.planning import Plan, Purpose, make_plan
-from jaxsets.numerics import cast, is_traced
 from jaxsets.pairwise import Kernel
 from jaxsets.pairwise.digests import digests_of
-from jaxsets.parameters import constrain, free_values, hyperparameters, penalty
-from jaxsets.sets import PointSet, Sets, as_batch
 
 LBFGS_STEPS = 100
 OPTAX_STEPS = 300

@@ -9,12 +9,12 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxsets.core.numerics import cast, dot, known, nan_where
+from jaxsets.core.sets import Sets
 from jaxsets.gp.observations import check_residuals, training_data
 from jaxsets.matrix import gram
 from jaxsets.matrix.planning import Plan
-from jaxsets.numerics import cast, dot, known, poison
 from jaxsets.pairwise import Kernel
-from jaxsets.sets import Sets
 
 # Rounding never needs more than this share of the diagonal: the kernel is then indefinite.
 LARGEST_JITTER = 1e-2
@@ -27,7 +27,7 @@ def regularized(gram: Float[Array, "n n"], noise: Float[Array, "n"]) -> tuple[Ar
     """
     present, info = noise != jnp.inf, jnp.finfo(gram.dtype)
     gram = jnp.where(present[:, None] & present, gram, 0)
-    noise = jnp.where(present, poison(noise, noise < 0), 1)
+    noise = jnp.where(present, nan_where(noise, noise < 0), 1)
     own = gram.diagonal()
     own = jnp.maximum(own, info.eps * own.max() + jnp.sqrt(info.tiny))
 

@@ -10,16 +10,8 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
 
-from jaxsets.gp.likelihood import check_factorized, cholesky, regularized
-from jaxsets.gp.observations import check_consistent, check_residuals, needs_float64, training_data
-from jaxsets.limits import check_memory
-from jaxsets.matrix import evaluation, gram
-from jaxsets.matrix.blocks import by_blocks
-from jaxsets.matrix.buckets import Buckets, extents, partition
-from jaxsets.matrix.interface import COPIES, rounded
-from jaxsets.matrix.planning import Plan, make_plan
-from jaxsets.matrix.routes import Route
-from jaxsets.numerics import (
+from jaxsets.core.limits import check_memory
+from jaxsets.core.numerics import (
     USE_64_BITS,
     cast,
     covariance_root,
@@ -28,13 +20,21 @@ from jaxsets.numerics import (
     is_traced,
     namespace,
     symmetrized,
-    vanish,
+    zero_value,
 )
+from jaxsets.core.parameters import Module, static
+from jaxsets.core.sets import PointSet, Sets, as_sets
+from jaxsets.core.sets.domains import check_same_space
+from jaxsets.core.sets.point_set import stored
+from jaxsets.gp.likelihood import check_factorized, cholesky, regularized
+from jaxsets.gp.observations import check_consistent, check_residuals, needs_float64, training_data
+from jaxsets.matrix import evaluation, gram
+from jaxsets.matrix.blocks import by_blocks
+from jaxsets.matrix.buckets import Buckets, extents, partition
+from jaxsets.matrix.interface import COPIES, rounded
+from jaxsets.matrix.planning import Plan, make_plan
+from jaxsets.matrix.routes import Route
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Module, static
-from jaxsets.sets import PointSet, Sets, as_sets
-from jaxsets.sets.domains import check_same_space
-from jaxsets.sets.point_set import stored
 
 # A joint draw holds the covariance, its eigenvectors and their workspace.
 JOINT_COPIES = 6
@@ -115,7 +115,7 @@ class Posterior(Module):
         raise NotImplementedError
 
     def _in_units_of_y(self, mean: Array, variance: Array) -> Prediction:
-        variance = vanish(variance, variance < 0)
+        variance = zero_value(variance, variance < 0)
         return Prediction(self.prior_mean + self.scale * mean, self.scale**2 * variance)
 
     def _flattened(self, sets: Sets) -> tuple[PointSet, tuple[int, ...]]:
@@ -257,7 +257,7 @@ def _covariance(model: Model, prior: Array, batch: PointSet, buckets: Buckets) -
 
 @jax.jit
 def _in_units_squared(values: Array, scale: Array) -> Array:
-    values = vanish(values, jnp.eye(len(values), dtype=bool) & (values < 0))
+    values = zero_value(values, jnp.eye(len(values), dtype=bool) & (values < 0))
     return scale**2 * symmetrized(values)
 
 

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsets.limits import check_memory, gigabytes
-from jaxsets.matrix import gram
-from jaxsets.matrix.interface import checked_batches
-from jaxsets.numerics import (
+from jaxsets.core.limits import check_memory, gigabytes
+from jaxsets.core.numerics import (
     EPSILON,
     USE_64_BITS,
     floating_type,
@@ -16,9 +14,11 @@ from jaxsets.numerics import (
     namespace,
     unmasked,
 )
+from jaxsets.core.sets import PointSet, Sets
+from jaxsets.core.sets.rounding import CAST_TOLERANCE
+from jaxsets.matrix import gram
+from jaxsets.matrix.interface import checked_batches
 from jaxsets.pairwise import Kernel
-from jaxsets.sets import PointSet, Sets
-from jaxsets.sets.rounding import CAST_TOLERANCE
 
 MAX_OBSERVATIONS = 20_000
 # How many times XLA holds the Gram matrix, for a sum of two kernels.

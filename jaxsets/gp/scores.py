@@ -2,7 +2,7 @@
 
 from jaxtyping import ArrayLike, Float
 
-from jaxsets.numerics import is_traced, namespace, unmasked
+from jaxsets.core.numerics import is_traced, namespace, unmasked
 
 
 def q2(y: Float[ArrayLike, "n"], mean: Float[ArrayLike, "n"]) -> Float[ArrayLike, ""]:

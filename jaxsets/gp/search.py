@@ -7,8 +7,8 @@ import jax
 import numpy as np
 import optax
 
-from jaxsets.numerics import strongly_typed
-from jaxsets.progress import progress_bar
+from jaxsets.core.numerics import strongly_typed
+from jaxsets.core.progress import progress_bar
 
 
 class Problem(NamedTuple):

@@ -8,18 +8,18 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from jaxsets.core.numerics import cast, dot, is_traced
+from jaxsets.core.parameters import static
+from jaxsets.core.progress import progress_bar
+from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets.point_set import stored
 from jaxsets.gp import observations
 from jaxsets.gp.fitting import fit
 from jaxsets.gp.model import Posterior, Prediction
 from jaxsets.matrix import gram
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
 from jaxsets.matrix.features import FeatureMap, check_basis, check_count, feature_map
-from jaxsets.numerics import cast, dot, is_traced
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import static
-from jaxsets.progress import progress_bar
-from jaxsets.sets import PointSet, Sets, as_batch
-from jaxsets.sets.point_set import stored
 
 SUBSET = 2000
 NOISE_CANDIDATES = 1000

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxsets.core.sets import columns as naming
+from jaxsets.core.sets.producers import Graded, are_dimensions, checked_dimensions, refuse_mixture
 from jaxsets.io import barcodes
 from jaxsets.io.barcodes import Barcode
 from jaxsets.io.dialects import SPACES
 from jaxsets.io.files import HEAD, PathLike, reading, text_of
 from jaxsets.io.tables import CHOOSE, Column, Table, read_table
-from jaxsets.sets import columns as naming
-from jaxsets.sets.producers import Graded, are_dimensions, checked_dimensions, refuse_mixture
 
 #: Names that mark a line as the header.
 KNOWN = {

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from jaxsets.sets.columns import HOLDS_NUMBER, UNIT, plain_name
+from jaxsets.core.sets.columns import HOLDS_NUMBER, UNIT, plain_name
 
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)

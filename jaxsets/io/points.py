@@ -6,10 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from jaxsets.io.dialects import SPACES, is_number
-from jaxsets.io.files import PathLike, quoted, reading
-from jaxsets.io.tables import CHOOSE, Column, Table, read_table
-from jaxsets.sets.columns import (
+from jaxsets.core.sets.columns import (
     AXES,
     are_whole,
     axis_columns,
@@ -18,6 +15,9 @@ from jaxsets.sets.columns import (
     may_be_label,
     plain_name,
 )
+from jaxsets.io.dialects import SPACES, is_number
+from jaxsets.io.files import PathLike, quoted, reading
+from jaxsets.io.tables import CHOOSE, Column, Table, read_table
 
 
 @overload

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxsets.extras import require
+from jaxsets.core.extras import require
 from jaxsets.io.files import quoted
 from jaxsets.sites.polygons import MAX_CORNERS
 

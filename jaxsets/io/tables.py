@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxsets.extras import require
+from jaxsets.core.extras import require
+from jaxsets.core.sets import columns as naming
 from jaxsets.io.dialects import (
     COMMENT,
     MISSING,
@@ -19,7 +20,6 @@ from jaxsets.io.dialects import (
     is_number,
 )
 from jaxsets.io.files import HEAD, quoted, text_of
-from jaxsets.sets import columns as naming
 
 #: A column's name in the header, in any case, or its position from 0.
 type Column = str | int

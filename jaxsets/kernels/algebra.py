@@ -4,9 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsets.numerics import safe_divide, safe_sqrt
+from jaxsets.core.numerics import safe_divide, safe_sqrt
+from jaxsets.core.parameters import Parameter, positive, static
 from jaxsets.pairwise.kernel import Unary
-from jaxsets.parameters import Parameter, positive, static
 
 
 class Polynomial(Unary):

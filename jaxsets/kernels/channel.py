@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.parameters import Parameter, positive, static
+from jaxsets.core.sets import PointSet, Sets, as_batch, pad
+from jaxsets.core.sets.channels import in_channel
+from jaxsets.core.sets.domains import Domain
+from jaxsets.core.sets.summaries import typical
 from jaxsets.pairwise import Kernel
 from jaxsets.pairwise.base import check_kind
 from jaxsets.pairwise.kernel import WRAP_FUNCTION
-from jaxsets.parameters import Parameter, positive, static
-from jaxsets.sets import PointSet, Sets, as_batch, pad
-from jaxsets.sets.channels import in_channel
-from jaxsets.sets.domains import Domain
-from jaxsets.sets.summaries import typical
 
 # The weight of a channel is chosen from at most this many of the sets.
 CALIBRATION_SETS = 32

@@ -11,13 +11,13 @@ from jaxsets.clouds.assignment import Assignment, best_assignment
 from jaxsets.clouds.moments import Mean
 from jaxsets.clouds.products import Density, any_singular, check_product, density, product
 from jaxsets.clouds.summary import describe, feature_names, feature_spreads
-from jaxsets.numerics import safe_divide
+from jaxsets.core.numerics import safe_divide
+from jaxsets.core.parameters import Parameter, Tag, check_complete, measured, positive
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD, WHOLE_POINTS
+from jaxsets.core.sets.summaries import typical_distance
+from jaxsets.ops.sums import squared_distance
 from jaxsets.pairwise import Kernel, Pairwise
-from jaxsets.parameters import Parameter, Tag, check_complete, measured, positive
-from jaxsets.primitives.sums import squared_distance
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD, WHOLE_POINTS
-from jaxsets.sets.summaries import typical_distance
 
 
 class MomentEmbedding(Pairwise):

@@ -6,10 +6,10 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsets.core.parameters import Parameter, positive, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import ANYTHING, Domain
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Parameter, positive, static
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import ANYTHING, Domain
 
 
 class Linear(Kernel):

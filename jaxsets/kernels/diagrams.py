@@ -8,9 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import known
+from jaxsets.core.numerics import known
+from jaxsets.core.parameters import Parameter, positive, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM, WHOLE_DIAGRAM, Domain
+from jaxsets.core.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
+from jaxsets.ops.grid import Bumps
+from jaxsets.ops.radial import Radial
 from jaxsets.pairwise import Kernel, Pairwise
-from jaxsets.parameters import Parameter, positive, static
 from jaxsets.persistence import sampling
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.curves import top_tents, top_tents_cost
@@ -18,11 +23,6 @@ from jaxsets.persistence.diffusion import weighted
 from jaxsets.persistence.gaussians import gaussian_bumps, gaussian_product
 from jaxsets.persistence.information import Smoothed, fisher, fisher_angle, smoothed
 from jaxsets.persistence.landscapes import barcode, barcode_product, pair_cost
-from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.radial import Radial
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM, Domain
-from jaxsets.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
 from jaxsets.weights.lifetimes import Arctan
 
 # A sampled landscape leaves this share of the range, and of the depth, free for later diagrams.

@@ -6,14 +6,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.descriptors import crowding, pairs, waves
+from jaxsets.clouds import crowding, pair_spectra, waves
+from jaxsets.core.numerics import dot
+from jaxsets.core.parameters import Parameter, fixed, measured, positive, real, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.summaries import pooled_points, typical_diameter, typical_spacing
 from jaxsets.kernels.spectral import Spectral
 from jaxsets.kernels.substitution import RBF
-from jaxsets.numerics import dot
 from jaxsets.pairwise import Induced, Kernel
-from jaxsets.parameters import Parameter, fixed, measured, positive, real, static
-from jaxsets.sets import PointSet
-from jaxsets.sets.summaries import pooled_points, typical_diameter, typical_spacing
 
 # The deviation of the normal prior on each log gain, and on each rate's change from its default.
 GAIN_PRIOR = 1.0
@@ -39,7 +39,8 @@ class Interactions(Spectral):
 class PairSpectrum(Interactions):
     """A prior on any sum over pairs of a function of their distance and bearing.
 
-    The features are `descriptors.pairs.pair_spectrum`. Their prior deviation falls as a power of
+    The features are cosines in the logarithm of the distance, times harmonics of the bearing.
+    Their prior deviation falls as a power of
     the radial and of the angular frequency, and each harmonic has a gain, so that a fit can find
     the few that matter. ``spacing`` and ``reach`` are the typical and the largest distance
     between neighbours that it resolves.
@@ -54,15 +55,15 @@ class PairSpectrum(Interactions):
         return self.fill(
             spacing=lambda: typical_spacing(sets),
             reach=lambda: 1.1 * typical_diameter(sets, 1.0),
-            gains=lambda: np.ones(pairs.angular_orders(sets.dimension).max() + 1),
+            gains=lambda: np.ones(pair_spectra.angular_orders(sets.dimension).max() + 1),
         )
 
     def digest(self, x: PointSet) -> Float[Array, "radial angular"]:
-        return pairs.pair_spectrum(self.joined(x), 0.4 * self.spacing, self.reach)
+        return pair_spectra.pair_spectrum(self.joined(x), 0.4 * self.spacing, self.reach)
 
     def weigh(self, features: Array) -> Float[Array, "f"]:
         orders = next(
-            o for o in map(pairs.angular_orders, (1, 2, 3)) if len(o) == features.shape[1]
+            o for o in map(pair_spectra.angular_orders, (1, 2, 3)) if len(o) == features.shape[1]
         )
         radial = jnp.arange(1, len(features) + 1, dtype=features.dtype) ** -self.radial_decay
         angular = (1 + orders).astype(features.dtype) ** -self.angular_decay

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import dot
+from jaxsets.core.parameters import Parameter, measured, positive, real, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.summaries import pooled_points
 from jaxsets.kernels.custom import Linear
-from jaxsets.numerics import dot
-from jaxsets.parameters import Parameter, measured, positive, real, static
 from jaxsets.persistence.log_images import bells, log_histogram, pixels
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM
-from jaxsets.sets.summaries import pooled_points
 
 GAIN_KNOTS = (8, 8)
 # The deviation of the normal prior on each of the gains.

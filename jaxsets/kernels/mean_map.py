@@ -6,14 +6,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.clouds.mean_maps import check_lengthscale, mean_bumps, mean_product, probability
+from jaxsets.core.parameters import Parameter, positive, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import CLOUD
+from jaxsets.core.sets.summaries import typical_distance
+from jaxsets.ops.grid import Bumps
+from jaxsets.ops.profiles import profile
+from jaxsets.ops.radial import Radial
 from jaxsets.pairwise import Kernel, Pairwise
-from jaxsets.parameters import Parameter, positive, static
-from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.profiles import profile
-from jaxsets.primitives.radial import Radial
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import CLOUD
-from jaxsets.sets.summaries import typical_distance
 
 
 class MeanEmbedding(Pairwise):

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 from jaxtyping import Array, Float
 
+from jaxsets.core.parameters import Parameter, positive
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.summaries import typical_lifetime
+from jaxsets.ops.grid import Bumps
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Parameter, positive
 from jaxsets.persistence.diffusion import HeatTerm, heat_bumps, heat_product, weighted
-from jaxsets.primitives.grid import Bumps
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM
-from jaxsets.sets.summaries import typical_lifetime
 
 
 class ScaleSpace(Kernel):

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import cast
+from jaxsets.core.parameters import Parameter, measured, positive
+from jaxsets.core.sets import PointSet
 from jaxsets.kernels.custom import Linear
-from jaxsets.numerics import cast
 from jaxsets.pairwise.digests import digests_of
-from jaxsets.parameters import Parameter, measured, positive
-from jaxsets.sets import PointSet
 
 # The features are centred and scaled on at most this many of the sets.
 CALIBRATION_SETS = 256

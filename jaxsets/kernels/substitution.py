@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from jaxtyping import Array
 
-from jaxsets.numerics import known
+from jaxsets.core.numerics import known
+from jaxsets.core.parameters import Parameter, positive, static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.summaries import sample_pairs, typical
+from jaxsets.ops.profiles import profile
 from jaxsets.pairwise import Derived, Distance, Kernel
 from jaxsets.pairwise.base import check_kind
-from jaxsets.parameters import Parameter, positive, static
-from jaxsets.primitives.profiles import profile
-from jaxsets.sets import PointSet
-from jaxsets.sets.summaries import sample_pairs, typical
 
 MATERN_PROFILES = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
 

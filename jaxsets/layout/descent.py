@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
-from jaxsets.numerics import floating_type, strongly_typed
-from jaxsets.sets import PointSet
+from jaxsets.core.numerics import floating_type, strongly_typed
+from jaxsets.core.sets import PointSet
 from jaxsets.sites import contacts, repair
 from jaxsets.sites.frame import Frame
 

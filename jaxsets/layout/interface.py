@@ -8,14 +8,14 @@ import optax
 from jax.sharding import Mesh
 from jaxtyping import ArrayLike
 
-from jaxsets.devices import adopt
+from jaxsets.core.arguments import whole
+from jaxsets.core.devices import adopt
+from jaxsets.core.numerics import is_traced
+from jaxsets.core.parameters import check_positive
+from jaxsets.core.sets import Sets, as_sets
+from jaxsets.core.sets.domains import POINTS
 from jaxsets.layout.search import Result, Same, compiled
-from jaxsets.numerics import is_traced
-from jaxsets.parameters import check_positive
-from jaxsets.sets import Sets, as_sets
-from jaxsets.sets.domains import POINTS
 from jaxsets.sites import Site
-from jaxsets.sites.checks import whole
 
 
 def maximize(

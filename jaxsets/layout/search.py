@@ -11,11 +11,11 @@ import optax
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.devices import by_rows
+from jaxsets.core.devices import by_rows
+from jaxsets.core.limits import within_memory
+from jaxsets.core.numerics import is_traced
+from jaxsets.core.sets import PointSet
 from jaxsets.layout.descent import State, at_rest, decaying_adam, descend
-from jaxsets.limits import within_memory
-from jaxsets.numerics import is_traced
-from jaxsets.sets import PointSet
 from jaxsets.sites.batches import each_layout
 from jaxsets.sites.frame import Frame
 

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.devices import to_host
-from jaxsets.numerics import is_traced, namespace
-from jaxsets.progress import progress_bar
-from jaxsets.sets import PointSet
+from jaxsets.core.devices import to_host
+from jaxsets.core.numerics import is_traced, namespace
+from jaxsets.core.progress import progress_bar
+from jaxsets.core.sets import PointSet
 
 SETS_PER_BLOCK = 4096
 OUT_IS_CONCRETE = "out= is for concrete values: leave it out with jit, grad, vmap or a plan."

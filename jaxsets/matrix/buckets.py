@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from jaxsets.numerics import is_traced, known, ladder, namespace
+from jaxsets.core.numerics import is_traced, known, namespace, round_up_size
+from jaxsets.core.parameters import Module, static
+from jaxsets.core.sets import PointSet
+from jaxsets.ops.batching import map_in_chunks
 from jaxsets.pairwise import Pairwise
-from jaxsets.parameters import Module, static
-from jaxsets.primitives.batching import map_in_chunks
-from jaxsets.sets import PointSet
 
 # Each further bucket compiles more, so it must save a share of the work and this much of it:
 # pairs of points where the sets are compared in tiles, and else points.
@@ -81,7 +81,7 @@ def extents(node: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
     live = weights != 0
     last = np.where(live.any(1), sets.capacity - live[:, ::-1].argmax(1), 1)
     distinct, inverse = np.unique(last, return_inverse=True)
-    rounded = np.array([ladder(size, fine=live.size > FEW_POINTS) for size in distinct], int)
+    rounded = np.array([round_up_size(size, fine=live.size > FEW_POINTS) for size in distinct], int)
     return (np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded)[inverse]
 
 
@@ -126,6 +126,6 @@ def _on_ladder(labels: Int[np.ndarray, "sets"]) -> Int[np.ndarray, "sets"]:
     """Move sets up until the larger buckets' counts are round, since one program holds them all."""
     order, labels = np.argsort(-labels, kind="stable"), labels.copy()
     for label in range(labels.max(), 0, -1):
-        rows = order[: ladder(np.count_nonzero(labels >= label))]
+        rows = order[: round_up_size(np.count_nonzero(labels >= label))]
         labels[rows] = np.maximum(labels[rows], label)
     return labels

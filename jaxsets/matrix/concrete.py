@@ -6,11 +6,11 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import is_traced
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.routes import Batch
 from jaxsets.matrix.tiled import Tiled
-from jaxsets.numerics import is_traced
 from jaxsets.pairwise import Pairwise
-from jaxsets.sets import PointSet
 
 
 class Waiting(NamedTuple):

@@ -7,16 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxsets.core.numerics import cast, is_traced, nan_where, symmetrized
+from jaxsets.core.parameters import out_of_range
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.concrete import Concrete
 from jaxsets.matrix.planning import Plan
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import cast, is_traced, poison, symmetrized
+from jaxsets.ops.batching import tile_elements
 from jaxsets.pairwise import Pairwise
-from jaxsets.parameters import out_of_range
-from jaxsets.primitives.batching import tile_elements
-from jaxsets.sets import PointSet
 
 
 class Embedded(NamedTuple):
@@ -71,7 +71,7 @@ def _admit(
     node: Pairwise, sets: PointSet, bad: Any, lost: Bool[Array, "sets"]
 ) -> tuple[PointSet, Array]:
     sets, bad = jax.vmap(node.domain.substitute)(sets, bad)
-    return sets, poison(jnp.zeros(len(sets), sets.dtype), bad | lost | out_of_range(node))
+    return sets, nan_where(jnp.zeros(len(sets), sets.dtype), bad | lost | out_of_range(node))
 
 
 @partial(jax.jit, static_argnums=4)

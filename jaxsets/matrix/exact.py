@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import cast, known, nan_where, safe_divide, safe_sqrt
+from jaxsets.core.parameters import out_of_range
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.channels import in_channel
 from jaxsets.kernels import Channel, Normalized
 from jaxsets.matrix.buckets import Buckets
-from jaxsets.numerics import cast, known, poison, safe_divide, safe_sqrt
+from jaxsets.ops.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
 from jaxsets.pairwise import Product, Scaled, Sum
-from jaxsets.parameters import out_of_range
-from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
-from jaxsets.sets import PointSet
-from jaxsets.sets.channels import in_channel
 
 #: For each elementary kernel within a kernel: its grid, or None if it is linear.
 type Grids = tuple[Grid | None, ...]
@@ -64,7 +64,7 @@ def _features(kernel: Any, grids: Grids, x: PointSet) -> Float[Array, "f"]:
         return part.embed(x) if (grid := next(remaining)) is None else grid.sample(part.bumps(x))
 
     x, bad = kernel.domain.substitute(x)
-    return poison(_composed(kernel, x, elementary), bad | out_of_range(kernel))
+    return nan_where(_composed(kernel, x, elementary), bad | out_of_range(kernel))
 
 
 def _composed(kernel: Any, x: PointSet, elementary: Callable[[Any, PointSet], Array]) -> Array:

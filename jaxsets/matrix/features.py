@@ -7,16 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.limits import check_memory
+from jaxsets.core.limits import check_memory
+from jaxsets.core.numerics import cast, cropped, dot, is_traced, safe_divide, zero_value
+from jaxsets.core.parameters import Module
+from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets.point_set import stored
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, by_blocks
 from jaxsets.matrix.buckets import extents, partition
 from jaxsets.matrix.exact import Grids, exact_grids, feature_count, lifted
 from jaxsets.matrix.interface import checked_batches, gram, rounded
-from jaxsets.numerics import cast, cropped, dot, is_traced, safe_divide, vanish
 from jaxsets.pairwise import Kernel
-from jaxsets.parameters import Module
-from jaxsets.sets import PointSet, Sets, as_batch
-from jaxsets.sets.point_set import stored
 
 #: Unless a size is given: the most exact features, and else the number of landmarks.
 MOST_EXACT, LANDMARKS = 4096, 2048
@@ -183,4 +183,4 @@ def _whitening(kernel: Kernel, landmarks: PointSet) -> Float[Array, "landmarks f
 @jax.jit
 def _missed(own: Array, rows: Any) -> Array:
     rest = own - (rows**2).sum(1)
-    return vanish(rest, rest < 0)
+    return zero_value(rest, rest < 0)

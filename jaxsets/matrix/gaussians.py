@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsets.core.numerics import round_up_size
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Route
 from jaxsets.matrix.split import Split
 from jaxsets.matrix.switched import Switched
-from jaxsets.numerics import ladder
-from jaxsets.primitives.grid import Bumps, fitted_grid
+from jaxsets.ops.grid import Bumps, fitted_grid
 
 # Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
 DIRECT_TERM = 0.8
@@ -69,7 +69,7 @@ def split(costs: Costs, bumps: Sequence[Bumps], direct: Route, to_beat: float) -
     best = None
     for cut in bumps[0].width[0, -1] * np.array([4, 8, 16, 32], bumps[0].width.dtype):
         long = [(b.centres[..., -1] > cut) & (b.weights != 0) for b in bumps]
-        capacity = ladder(max(mask.sum(1).max() for mask in long), fine=True)
+        capacity = round_up_size(max(mask.sum(1).max() for mask in long), fine=True)
         rest = Costs([np.full(len(mask), capacity) for mask in long]).direct
         # The strip holds two sets of features, and takes about twice the time of one.
         limit = costs.most_nodes(to_beat - rest) / 2

@@ -10,22 +10,22 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
-from jaxsets.devices import adopt
+from jaxsets.core.devices import adopt
+from jaxsets.core.limits import check_memory, within_memory
+from jaxsets.core.numerics import cropped, is_traced, on_cpu, round_up_size
+from jaxsets.core.parameters import check_complete
+from jaxsets.core.sets import PointSet, Sets
+from jaxsets.core.sets import checked_batches as batches_in
 from jaxsets.kernels import from_function
-from jaxsets.limits import check_memory, within_memory
 from jaxsets.matrix import blocks
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.evaluation import evaluate, is_stepwise
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.sharded import evaluate_across
 from jaxsets.matrix.unplanned import without_plan
-from jaxsets.numerics import cropped, is_traced, ladder, on_cpu
+from jaxsets.ops.padding import rounded_count
 from jaxsets.pairwise import Distance, Kernel, Pairwise
 from jaxsets.pairwise.digests import digestible_parts
-from jaxsets.parameters import check_complete
-from jaxsets.primitives.padding import rounded_count
-from jaxsets.sets import PointSet, Sets
-from jaxsets.sets import checked_batches as batches_in
 
 # Beyond this many sets, compiling for their exact number costs less than rounding it up.
 MAX_ROUNDED_ROWS = 2048
@@ -100,7 +100,9 @@ def rounded(node: Pairwise, sets: PointSet) -> PointSet:
     if is_traced(sets):
         return sets
     sets = jax.tree.map(np.asarray, sets)
-    sets = sets.resized(ladder(sets.capacity) if node.allows_padding else max(sets.capacity, 1))
+    sets = sets.resized(
+        round_up_size(sets.capacity) if node.allows_padding else max(sets.capacity, 1)
+    )
     if len(sets) > MAX_ROUNDED_ROWS:
         return sets
     cost = node.cost(sets.capacity, sets.capacity, sets.dimension)

@@ -14,6 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import dot
+from jaxsets.core.sets import PointSet
+from jaxsets.core.threads import jit_in_this_thread
 from jaxsets.matrix.concrete import Concrete
 from jaxsets.matrix.routes import Route
 from jaxsets.matrix.strips import (
@@ -25,12 +28,9 @@ from jaxsets.matrix.strips import (
     strips_of,
 )
 from jaxsets.matrix.workers import computed
-from jaxsets.numerics import dot
+from jaxsets.ops.expansions import Expansion, expansion_for
+from jaxsets.ops.radial import FEW_DIMENSIONS, Radial
 from jaxsets.pairwise import Distance, Pairwise
-from jaxsets.primitives.expansions import Expansion, expansion_for
-from jaxsets.primitives.radial import FEW_DIMENSIONS, Radial
-from jaxsets.sets import PointSet
-from jaxsets.threads import jit_in_this_thread
 
 # The blocks' shares in a strip against itself. The transpose supplies the rest.
 TRIANGLE = np.tri(BLOCKS_PER_STRIP).T - np.eye(BLOCKS_PER_STRIP) / 2

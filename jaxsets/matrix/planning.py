@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from jaxsets.core.numerics import cast, is_traced, is_transformed, known, on_cpu
+from jaxsets.core.sets import PointSet
 from jaxsets.kernels import Channel
 from jaxsets.matrix import gaussians
 from jaxsets.matrix.buckets import Buckets, extents, partition
@@ -16,12 +18,10 @@ from jaxsets.matrix.routes import Combined, Route, Settled
 from jaxsets.matrix.selected import Selected, channel_capacity, gathered
 from jaxsets.matrix.solved import Solved
 from jaxsets.matrix.tiled import Tiled
-from jaxsets.numerics import cast, is_traced, is_transformed, known, on_cpu
+from jaxsets.ops.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
+from jaxsets.ops.patches import suitable_patch, usual_patch
 from jaxsets.pairwise import Derived, Distance, Pairwise
 from jaxsets.pairwise.digests import digestible_parts
-from jaxsets.primitives.floating import suitable_patch, usual_patch
-from jaxsets.primitives.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
-from jaxsets.sets import PointSet
 
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
 FIT_ROOM = 1.5

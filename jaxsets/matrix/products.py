@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxsets.core.numerics import dot, is_traced, namespace, unmasked
+from jaxsets.core.sets import PointSet, Sets
 from jaxsets.matrix import blocks, gaussians
 from jaxsets.matrix.buckets import extents, partition
 from jaxsets.matrix.exact import Grids, exact_grids, lifted
 from jaxsets.matrix.interface import as_kernel, checked_batches, whole_matrix
-from jaxsets.numerics import dot, is_traced, namespace, unmasked
 from jaxsets.pairwise import Kernel, Pairwise
-from jaxsets.sets import PointSet, Sets
 
 # A block's features take at most this many numbers.
 FEATURE_BUDGET = 2**26

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import dot, on_cpu, symmetrized, zero_value
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import dot, on_cpu, symmetrized, vanish
+from jaxsets.ops.grid import Grid
+from jaxsets.ops.sums import squared_distances
 from jaxsets.pairwise import Distance, Pairwise
-from jaxsets.primitives.grid import Grid
-from jaxsets.primitives.sums import squared_distances
-from jaxsets.sets import PointSet
 
 ROWS_PER_BLOCK = 240
 MAX_BLOCKS = 4
@@ -80,7 +80,9 @@ class Projected(Route):
         # A foreign set may reach beyond the grid. Its products with the sets on it still hold.
         norm = bumps.squared_norm()
         rest = norm - (features**2).sum()
-        return Projection(features, rest=vanish(rest, rest < 16 * jnp.finfo(x.dtype).eps * norm))
+        return Projection(
+            features, rest=zero_value(rest, rest < 16 * jnp.finfo(x.dtype).eps * norm)
+        )
 
     def _cost(self, n: int) -> int:
         if not isinstance(self.basis, Grid):

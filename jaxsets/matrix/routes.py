@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import is_traced
+from jaxsets.core.parameters import Module
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.matrix.buckets import Buckets
-from jaxsets.numerics import is_traced
 from jaxsets.pairwise import Derived, Pairwise
-from jaxsets.parameters import Module
-from jaxsets.sets import PointSet
-from jaxsets.sets.identity import fingerprint, settle
 
 
 class Batch(NamedTuple):
@@ -107,4 +107,4 @@ def _combine(node: Derived, values: list[Array], left: list[Array], right: list[
 
 @jax.jit
 def _settle(values: Array, rows: Array, columns: Array) -> Array:
-    return settle(values, rows[:, None], columns[None])
+    return zero_if_equal(values, rows[:, None], columns[None])

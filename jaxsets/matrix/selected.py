@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import known, nan_where, round_up_size
+from jaxsets.core.parameters import static
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.channels import in_channel
+from jaxsets.core.sets.domains import Domain
 from jaxsets.kernels import Channel
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import known, ladder, poison
-from jaxsets.parameters import static
-from jaxsets.sets import PointSet
-from jaxsets.sets.channels import in_channel
-from jaxsets.sets.domains import Domain
 
 
 class Selected(Route):
@@ -46,7 +46,7 @@ def channel_capacity(node: Channel, batches: Sequence[PointSet]) -> int | None:
     if (values := known(list(batches))) is None:
         return None
     most = max(int(in_channel(sets, node.channel).count.max()) for sets in values)
-    return ladder(most, fine=True)
+    return round_up_size(most, fine=True)
 
 
 def gathered(node: Channel, sets: PointSet, capacity: int | None) -> tuple[PointSet, Array]:
@@ -61,7 +61,7 @@ def _gather(sets: PointSet, channel: int, domain: Domain, size: int) -> tuple[Po
         [rows] = jnp.nonzero(x.mask, size=size)
         weights = jnp.where(jnp.arange(size) < x.count, x.weights[rows], 0)
         front, bad = domain.substitute(PointSet.unchecked(x.points[rows], weights))
-        return front, poison(jnp.zeros((), x.dtype), bad | (x.count > size))
+        return front, nan_where(jnp.zeros((), x.dtype), bad | (x.count > size))
 
     return jax.vmap(one)(in_channel(sets, channel))
 

@@ -12,13 +12,13 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
-from jaxsets.devices import on_each, share
+from jaxsets.core.devices import on_each, share
+from jaxsets.core.numerics import cast
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.evaluation import Embedded, cross, embed
 from jaxsets.matrix.planning import Plan
-from jaxsets.numerics import cast
 from jaxsets.pairwise import Pairwise
-from jaxsets.sets import PointSet
 
 
 @partial(jax.jit, static_argnums=0)

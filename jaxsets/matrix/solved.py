@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxsets.core.progress import progress_bar
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.concrete import Concrete
+from jaxsets.ops.solvers import Pairs, Solver, unpadded
 from jaxsets.pairwise import Distance, Pairwise
-from jaxsets.primitives.host import Pairs, Solver, unpadded
-from jaxsets.progress import progress_bar
-from jaxsets.sets import PointSet
 
 # Their indices take several times the memory of their values.
 PAIRS_AT_ONCE = 2**17

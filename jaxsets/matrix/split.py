@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.numerics import dot
+from jaxsets.core.parameters import static
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.buckets import Buckets
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
-from jaxsets.numerics import dot
 from jaxsets.pairwise import Pairwise
-from jaxsets.parameters import static
-from jaxsets.sets import PointSet
 
 
 class Split(Route):

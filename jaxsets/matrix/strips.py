@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxsets.primitives.expansions import Expansion
-from jaxsets.sets import PointSet
-from jaxsets.sets.rows import places_of
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.rows import places_of
+from jaxsets.ops.expansions import Expansion
 
 POINTS_PER_GROUP = 4
 # The terms between two blocks stay in the cache, and those between two strips are worth a call.

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsets.core.parameters import static
 from jaxsets.matrix.projected import Projected
 from jaxsets.matrix.routes import Batch, Route
+from jaxsets.ops.branches import for_whole_batch
+from jaxsets.ops.patches import FloatingGrid
 from jaxsets.pairwise import Pairwise
-from jaxsets.parameters import static
-from jaxsets.primitives.branches import for_whole_batch
-from jaxsets.primitives.floating import FloatingGrid
 
 
 class Switched(Route):

@@ -11,14 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsets.limits import within_memory
+from jaxsets.core.limits import within_memory
+from jaxsets.core.numerics import is_traced, is_transformed, namespace, unfused
+from jaxsets.core.parameters import Module, static
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.routes import Batch, Route
 from jaxsets.matrix.workers import computed
-from jaxsets.numerics import is_traced, is_transformed, namespace, unfused
+from jaxsets.ops.batching import map_in_chunks, tile_elements
 from jaxsets.pairwise import Pairwise
-from jaxsets.parameters import Module, static
-from jaxsets.primitives.batching import map_in_chunks, tile_elements
-from jaxsets.sets import PointSet
 
 # Up to this many tiles, a gradient keeps what a solver found rather than solve again.
 HOST_TILES_KEPT = 16

@@ -4,15 +4,15 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from jaxsets.core.numerics import cropped, is_traced, on_cpu, round_up_size
+from jaxsets.core.sets import PointSet
 from jaxsets.matrix.evaluation import evaluate
 from jaxsets.matrix.planning import make_plan
 from jaxsets.matrix.solved import solved_matrix
-from jaxsets.numerics import cropped, is_traced, ladder, on_cpu
+from jaxsets.ops.caching import remembered
+from jaxsets.ops.padding import NEGLIGIBLE_COST, SMALL_CAPACITY
+from jaxsets.ops.programs import Program, table
 from jaxsets.pairwise import Derived, Pairwise
-from jaxsets.primitives.caching import remembered
-from jaxsets.primitives.padding import NEGLIGIBLE_COST, SMALL_CAPACITY
-from jaxsets.primitives.programs import Program, table
-from jaxsets.sets import PointSet
 
 FEW_SETS = 16
 
@@ -25,7 +25,7 @@ def without_plan(node: Pairwise, batches: list[PointSet], progress: bool | None)
         with np.errstate(over="ignore"):
             return jax.device_put(solved_matrix(node, batches, progress).astype(batches[0].dtype))
     shape = len(batches[0]), len(batches[-1])
-    count, capacity = ladder(max(shape)), ladder(max(x.capacity for x in batches))
+    count, capacity = round_up_size(max(shape)), round_up_size(max(x.capacity for x in batches))
     if count > FEW_SETS or capacity > SMALL_CAPACITY or not on_cpu():
         return None
     if not _is_light(node, count, capacity, batches[0].dimension):

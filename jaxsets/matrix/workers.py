@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsets.numerics import floating_type
-from jaxsets.progress import progress_bar
-from jaxsets.threads import threaded_map
+from jaxsets.core.numerics import floating_type
+from jaxsets.core.progress import progress_bar
+from jaxsets.core.threads import threaded_map
 
 
 def computed[R](

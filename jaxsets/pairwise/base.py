@@ -9,18 +9,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import poison
-from jaxsets.parameters import Module, check_complete, out_of_range
-from jaxsets.primitives.batching import common_type, over_batches
-from jaxsets.primitives.caching import remembered
-from jaxsets.primitives.calls import Call
-from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.host import Shortcut, Solver
-from jaxsets.primitives.padding import are_twins
-from jaxsets.primitives.programs import Program
-from jaxsets.primitives.sums import Term
-from jaxsets.sets import PointSet, Sets, as_batch
-from jaxsets.sets.domains import POINTS, Domain
+from jaxsets.core.numerics import nan_where
+from jaxsets.core.parameters import Module, check_complete, out_of_range
+from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets.domains import POINTS, Domain
+from jaxsets.ops.batching import common_type, over_batches
+from jaxsets.ops.caching import remembered
+from jaxsets.ops.calls import Call
+from jaxsets.ops.grid import Bumps
+from jaxsets.ops.padding import are_twins
+from jaxsets.ops.programs import Program
+from jaxsets.ops.solvers import Shortcut, Solver
+from jaxsets.ops.sums import Term
 
 
 class Tunable(Module):
@@ -194,7 +194,9 @@ class _Pairs(NamedTuple):
         def pair(x: PointSet, y: PointSet) -> Array:
             (x, bad_x), (y, bad_y) = admit(x), admit(y)
             value = node.measure(*prepared(x, y)).astype(common_type(given))
-            return poison(getattr(node, self.last_step)(value), bad_x | bad_y | out_of_range(node))
+            return nan_where(
+                getattr(node, self.last_step)(value), bad_x | bad_y | out_of_range(node)
+            )
 
         return over_batches(pair, given)
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsets.numerics import ladder
+from jaxsets.core.numerics import round_up_size
+from jaxsets.core.sets import PointSet
 from jaxsets.pairwise.base import Derived, Pairwise
-from jaxsets.sets import PointSet
 
 SETS_PER_CALL = 64
 
@@ -43,7 +43,7 @@ def digests_of(node: Pairwise, sets: PointSet) -> list[np.ndarray]:
     One program serves any number of sets, and a set's digest does not depend on the others.
     """
     points, weights = np.asarray(sets.points), np.asarray(sets.weights)
-    whole = PointSet.unchecked(points, weights).resized(ladder(sets.capacity, fine=True))
+    whole = PointSet.unchecked(points, weights).resized(round_up_size(sets.capacity, fine=True))
     return [
         _digests(part, functools.reduce(lambda kept, by: by.select(kept), selectors, whole))
         for part, selectors in _find(node, ())

@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import safe_power, safe_sqrt
+from jaxsets.core.numerics import safe_power, safe_sqrt
+from jaxsets.core.sets import PointSet, Sets
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.pairwise.base import Pairwise, bound
-from jaxsets.sets import PointSet, Sets
-from jaxsets.sets.identity import fingerprint, settle
 
 
 class Distance(Pairwise):
@@ -53,4 +53,4 @@ class Distance(Pairwise):
         return self.embed(x), fingerprint(x)
 
     def measure(self, a: Any, b: Any) -> Float[Array, ""]:
-        return settle(self.compare(a[0], b[0]), a[1], b[1])
+        return zero_if_equal(self.compare(a[0], b[0]), a[1], b[1])

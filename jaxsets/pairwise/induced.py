@@ -5,11 +5,11 @@ from typing import Any
 
 from jaxtyping import Array, Float
 
+from jaxsets.core.sets import PointSet
+from jaxsets.ops.grid import Bumps
 from jaxsets.pairwise.base import Derived, check_kind
 from jaxsets.pairwise.distance import Distance
 from jaxsets.pairwise.kernel import Kernel
-from jaxsets.primitives.grid import Bumps
-from jaxsets.sets import PointSet
 
 
 class Induced(Derived, Distance):

@@ -4,8 +4,8 @@ from typing import Any
 
 from jaxtyping import Array
 
+from jaxsets.core.parameters import Parameter, positive
 from jaxsets.pairwise.base import Derived, Pairwise, check_kind
-from jaxsets.parameters import Parameter, positive
 
 WRAP_FUNCTION = "Wrap a plain function with from_function, and a distance with RBF."
 

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsets.numerics import known
-from jaxsets.parameters import as_leaf, check_positive
-from jaxsets.primitives.directions import check_directions
+from jaxsets.core.numerics import known
+from jaxsets.core.parameters import as_leaf, check_positive
+from jaxsets.ops.directions import check_directions
 
 
 def check_arguments(**arguments: Any) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from jaxsets.primitives.host import NOWHERE
+from jaxsets.ops.solvers import NOWHERE
 
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
 type Pairs = tuple[np.ndarray, np.ndarray]

@@ -4,14 +4,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
-from jaxsets.numerics import poison, safe_divide
+from jaxsets.core.numerics import nan_where, safe_divide
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM, WHOLE_DIAGRAM
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.sorting_networks import ordered, sort_columns
+from jaxsets.ops.sums import field
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.diffusion import lifetimes
-from jaxsets.persistence.networks import ordered, sort_columns
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.sums import field
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM, WHOLE_DIAGRAM
 
 # Up to here, carrying the top levels along the bars beats sorting all the tents.
 FEW_LEVELS = 16
@@ -57,7 +57,7 @@ def landscape(f: PointSet, t: Float[ArrayLike, "t"], levels: int) -> Float[Array
     [[1.0, 2.0], [0.0, 1.0], [0.0, 0.0]]
     """
     t = jnp.asarray(t)
-    return poison(top_tents(f, t, int(levels)), jnp.isnan(t + f.weights[0]))
+    return nan_where(top_tents(f, t, int(levels)), jnp.isnan(t + f.weights[0]))
 
 
 @set_function(DIAGRAM, sets=1, check=check_arguments)
@@ -79,7 +79,7 @@ def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> 
     values = field(
         lambda bar, at: tent(bar, at[0]), PointSet.unchecked(f.points, shares), t[:, None]
     )
-    return poison(values, jnp.isnan(t) | ~(jnp.asarray(power) >= 0))
+    return nan_where(values, jnp.isnan(t) | ~(jnp.asarray(power) >= 0))
 
 
 @set_function(DIAGRAM, sets=1, check=check_arguments)
@@ -94,7 +94,7 @@ def betti_curve(f: PointSet, t: Float[ArrayLike, "t"]) -> Float[Array, "t"]:
     def alive(bar: Array, at: Array) -> Array:
         return ((bar[0] <= at[0]) & (at[0] < bar[1])).astype(f.dtype)
 
-    return poison(field(alive, f, t[:, None]), jnp.isnan(t + f.weights[0]))
+    return nan_where(field(alive, f, t[:, None]), jnp.isnan(t + f.weights[0]))
 
 
 @set_function(DIAGRAM, sets=1)

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
-from jaxsets.numerics import exact_sum, rise, safe_sqrt
-from jaxsets.parameters import Module
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.sums import field, rated_sum, squared_distance
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM
-from jaxsets.sets.identity import fingerprint, settle
+from jaxsets.core.numerics import exact_sum, one_minus_exp, safe_sqrt
+from jaxsets.core.parameters import Module
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.grid import Bumps
+from jaxsets.ops.sums import field, rated_sum, squared_distance
 
 #: Gives each bar a weight, from an array of lifetimes.
 type Weight = Callable[[Array], Array]
@@ -37,7 +37,7 @@ def weighted(f: PointSet, weight: Weight | None) -> PointSet:
 def mirrored_gaussian(p: Array, q: Array, rate: Array) -> Array:
     """``exp(-rate |p - q|^2)`` minus the same for the mirror image of p."""
     # The mirror term as a factor: subtracting it would cancel for short bars.
-    mirror = rise((2 * rate * (p[1] - p[0])) * (q[1] - q[0]))
+    mirror = one_minus_exp((2 * rate * (p[1] - p[0])) * (q[1] - q[0]))
     return jnp.exp(squared_distance(p, q, -rate)) * mirror
 
 
@@ -116,4 +116,4 @@ def scale_space_distance(
     """
     a, b, sigma = weighted(f, weight), weighted(g, weight), jnp.asarray(sigma)
     squared = heat_product(a, a, sigma) + heat_product(b, b, sigma) - 2 * heat_product(a, b, sigma)
-    return safe_sqrt(settle(squared, fingerprint(f), fingerprint(g)))
+    return safe_sqrt(zero_if_equal(squared, fingerprint(f), fingerprint(g)))

@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, ScalarLike
 
-from jaxsets.numerics import poison, safe_divide, safe_power
+from jaxsets.core.numerics import nan_where, safe_divide, safe_power
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import WHOLE_DIAGRAM
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import set_function
 from jaxsets.persistence.arguments import check_finite_order
 from jaxsets.persistence.norms import norm
 from jaxsets.persistence.transport import height
-from jaxsets.primitives.calls import set_function
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import WHOLE_DIAGRAM
-from jaxsets.sets.identity import fingerprint, settle
 
 # The exponent of a pair that is never matched. Unlike inf it leaves no NaN in a gradient.
 NEVER = -80.0
@@ -63,8 +63,8 @@ def entropic_distance(
     across, first, second = (
         _smoothed_cost(a, b, unit, p, ground, epsilon, steps) for a, b in ((f, g), (f, f), (g, g))
     )
-    power = settle(across - (first + second) / 2, fingerprint(f), fingerprint(g))
-    return poison(unit * safe_power(power, 1 / p), jnp.isnan(epsilon + heights.sum()))
+    power = zero_if_equal(across - (first + second) / 2, fingerprint(f), fingerprint(g))
+    return nan_where(unit * safe_power(power, 1 / p), jnp.isnan(epsilon + heights.sum()))
 
 
 @set_function(

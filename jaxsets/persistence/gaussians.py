@@ -4,14 +4,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
-from jaxsets.numerics import dot
+from jaxsets.core.numerics import dot
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.grid import Bumps
+from jaxsets.ops.sums import rated_sum, squared_distance
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.diffusion import Weight, weighted
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.grid import Bumps
-from jaxsets.primitives.sums import rated_sum, squared_distance
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM
 
 
 def identity(lifetimes: Array) -> Array:

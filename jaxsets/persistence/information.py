@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, ScalarLike
 
-from jaxsets.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.sums import ROWS_PER_SUM
 from jaxsets.persistence.diffusion import lifetimes
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.sums import ROWS_PER_SUM
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM
-from jaxsets.sets.identity import fingerprint, settle
 
 
 class Densities(NamedTuple):
@@ -107,4 +107,4 @@ def fisher(f: PointSet, g: PointSet, bandwidth: ScalarLike) -> Float[Array, ""]:
     """
     bandwidth = jnp.asarray(bandwidth)
     angle = fisher_angle(smoothed(f, bandwidth), smoothed(g, bandwidth), bandwidth)
-    return settle(angle, fingerprint(f), fingerprint(g))
+    return zero_if_equal(angle, fingerprint(f), fingerprint(g))

@@ -14,14 +14,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import poison, safe_divide, safe_power
+from jaxsets.core.numerics import nan_where, safe_divide, safe_power
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import WHOLE_DIAGRAM
+from jaxsets.ops.branches import for_whole_batch
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.sorting_networks import ordered
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.networks import ordered
 from jaxsets.persistence.norms import in_units
-from jaxsets.primitives.branches import for_whole_batch
-from jaxsets.primitives.calls import set_function
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import WHOLE_DIAGRAM
 
 
 class Barcode(NamedTuple):
@@ -197,7 +197,7 @@ def _over_levels(add: Callable, zero: Any, a: Barcode, b: Barcode, either: bool)
 def barcode_product(a: Barcode, b: Barcode) -> Float[Array, ""]:
     """The work for one pair in `landscape_product`."""
     total = _over_levels(_product, jnp.zeros((), a.births.dtype), a, b, either=False)
-    return poison(total, jnp.isnan(a.births[0] + b.births[0]))
+    return nan_where(total, jnp.isnan(a.births[0] + b.births[0]))
 
 
 def barcode_distance(a: Barcode, b: Barcode, p: float) -> Float[Array, ""]:
@@ -205,7 +205,7 @@ def barcode_distance(a: Barcode, b: Barcode, p: float) -> Float[Array, ""]:
     p, zero = float(p), jnp.zeros((), a.births.dtype)
     largest, integral = _over_levels(partial(_distance, p=p), (zero, zero), a, b, either=True)
     distance = largest if p == math.inf else largest * safe_power(integral, 1 / p)
-    return poison(distance, jnp.isnan(a.births[0] + b.births[0]))
+    return nan_where(distance, jnp.isnan(a.births[0] + b.births[0]))
 
 
 @set_function(WHOLE_DIAGRAM)

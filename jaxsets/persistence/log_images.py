@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import dot, rise
+from jaxsets.core.numerics import dot, one_minus_exp
+from jaxsets.core.sets import PointSet
 from jaxsets.persistence.diffusion import lifetimes
-from jaxsets.sets import PointSet
 
 # An axis runs from 0 to 1, and has this much room at each end for bars that are a little outside.
 MARGIN = 0.05
@@ -51,7 +51,7 @@ def log_histogram(
         values = bells(jnp.clip(places, -MARGIN, 1 + MARGIN), size, BAR_WIDTH * step)
         return values / (BAR_WIDTH * math.sqrt(2 * math.pi))
 
-    masses = f.weights * rise(2 * lifetimes(f) / short)
+    masses = f.weights * one_minus_exp(2 * lifetimes(f) / short)
     counts = dot(shares(along, resolution[0]).T * masses, shares(across, resolution[1]))
     overshoots = jax.nn.relu(jnp.stack([-along, along - 1, across - 1]) - MARGIN)
     return counts, dot(overshoots, masses)

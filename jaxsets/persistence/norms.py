@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import safe_divide, safe_power
+from jaxsets.core.numerics import safe_divide, safe_power
 
 
 def in_units(values: Array, unit: Array) -> Array:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsets.numerics import Values, namespace
-from jaxsets.sets import PointSet
-from jaxsets.sets.rows import Fault
+from jaxsets.core.numerics import Values, namespace
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.rows import Fault
 
 #: The share of a landscape's squared norm that sampling may get wrong.
 TOLERANCE = 0.01

@@ -9,20 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.numerics import floating_type, on_cpu, poison
+from jaxsets.core.numerics import floating_type, nan_where, on_cpu
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import WHOLE_DIAGRAM
+from jaxsets.core.sets.identity import fingerprint
+from jaxsets.ops import double_floats
+from jaxsets.ops.batching import in_tiles
+from jaxsets.ops.branches import for_whole_batch
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.directions import check_slices, concrete_unit_vectors, unit_vectors
+from jaxsets.ops.double_floats import DoubleFloat
+from jaxsets.ops.solvers import Solver, by_solver
+from jaxsets.ops.sorting_networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.norms import norm
-from jaxsets.primitives import doubled
-from jaxsets.primitives.batching import in_tiles
-from jaxsets.primitives.branches import for_whole_batch
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.directions import check_slices, concrete_unit_vectors, unit_vectors
-from jaxsets.primitives.doubled import Doubled
-from jaxsets.primitives.host import Solver, by_solver
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import WHOLE_DIAGRAM
-from jaxsets.sets.identity import fingerprint
 
 # Below this share of the bars' extent, rounding their projections would show in the distance.
 RESOLVED = {4: 5e-3, 8: 1e-6}
@@ -34,8 +34,8 @@ MOST_AT_ONCE = 2**20
 class Slices(NamedTuple):
     """A diagram's sorted projections, ``[n, directions]`` with twice the digits. Padding is inf."""
 
-    bars: Doubled  #: rising
-    feet: Doubled  #: falling
+    bars: DoubleFloat  #: rising
+    feet: DoubleFloat  #: falling
     gains: Float[Array, "directions"]  #: the projections of (1, 1)
     origin: Float[Array, ""]  #: the birth of the shortest bar
     extent: Float[Array, ""]  #: the norm of all births and deaths, measured from there
@@ -52,24 +52,28 @@ def slices(f: PointSet, directions: Any) -> Slices:
     live = deaths > births
     # The last column holds the midpoints.
     along, across = jnp.append(lines.sum(1), 1), jnp.append(lines[:, 1], 0.5)
-    start, end = Doubled.of(births[:, None]), Doubled.of(deaths[:, None])
-    spans = doubled.add(end, Doubled.of(-start.high))
-    projections = doubled.add(doubled.scale(start, along), doubled.scale(spans, across))
+    start, end = DoubleFloat.of(births[:, None]), DoubleFloat.of(deaths[:, None])
+    spans = double_floats.add(end, DoubleFloat.of(-start.high))
+    projections = double_floats.add(
+        double_floats.scale(start, along), double_floats.scale(spans, across)
+    )
     ranked = sort_columns(_padded(projections, live[:, None]))
     midpoints = jax.tree.map(lambda a: a[::-1, -1:], ranked)
     present = midpoints.high < jnp.inf
-    feet = doubled.scale(jax.tree.map(lambda a: jnp.where(present, a, 0), midpoints), along[:-1])
+    feet = double_floats.scale(
+        jax.tree.map(lambda a: jnp.where(present, a, 0), midpoints), along[:-1]
+    )
 
     origin = births[jnp.where(live, deaths - births, jnp.inf).argmin()]
     extent = norm(jnp.where(live[:, None], jnp.abs(f.points - origin), 0).ravel(), 2)
     bad = jnp.isnan(f.weights[0]) | ~jnp.isfinite(lines).all()
-    place = along[:-1], poison(origin, bad), extent, live.sum().astype(f.dtype)
+    place = along[:-1], nan_where(origin, bad), extent, live.sum().astype(f.dtype)
     bars = jax.tree.map(lambda a: a[:, :-1], ranked)
     return Slices(bars, _padded(feet, present), *jax.lax.stop_gradient(place), fingerprint(f))
 
 
-def _padded(values: Doubled, live: Array) -> Doubled:
-    return Doubled(jnp.where(live, values.high, jnp.inf), jnp.where(live, values.low, 0))
+def _padded(values: DoubleFloat, live: Array) -> DoubleFloat:
+    return DoubleFloat(jnp.where(live, values.high, jnp.inf), jnp.where(live, values.low, 0))
 
 
 def sliced_distance(a: Slices, b: Slices) -> Float[Array, ""]:
@@ -88,10 +92,10 @@ def _merged_distance(a: Slices, b: Slices) -> Float[Array, ""]:
     blurred = rough < RESOLVED[rough.dtype.itemsize] * extent
     blurred = for_whole_batch(blurred & (a.identity != b.identity).any())
     value = jax.lax.cond(blurred, partial(jax.checkpoint(_precise), *sides), lambda: rough)
-    return poison(value, jnp.isnan(a.origin + b.origin))
+    return nan_where(value, jnp.isnan(a.origin + b.origin))
 
 
-def _precise(*sides: Doubled) -> Float[Array, ""]:
+def _precise(*sides: DoubleFloat) -> Float[Array, ""]:
     first, second = merge_in_loop(*sides[:2]), merge_in_loop(*sides[2:])
     return _mean_gap(first.high, (first.high - second.high) + (first.low - second.low))
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsets.ops.solvers import NOWHERE, Flows, Solver
 from jaxsets.persistence.assignment import Bars, cheapest, longest_move, narrowest, total
-from jaxsets.primitives.host import NOWHERE, Moves, Solver
 
 
 class Ranked(NamedTuple):
@@ -59,7 +59,7 @@ class Matcher(Solver):
             return finite
         return total(np.append(np.abs(a.ends - b.ends), finite), self.p)
 
-    def moves(self, a: Ranked, b: Ranked) -> Moves:
+    def moves(self, a: Ranked, b: Ranked) -> Flows:
         if self.p == math.inf and not self.complete:
             _, row, column = longest_move(a.bars, b.bars, self.ground)
             start, end = (
@@ -77,9 +77,9 @@ class Matcher(Solver):
             a, b, [a.rows, np.full(len(others), NOWHERE)], [partners, others]
         )
 
-    def _with_essential(self, a: Ranked, b: Ranked, rows: list, columns: list) -> Moves:
+    def _with_essential(self, a: Ranked, b: Ranked, rows: list, columns: list) -> Flows:
         count = min(len(a.kinds), len(b.kinds))
-        return Moves(
+        return Flows(
             np.concatenate([*rows, a.essential_rows[:count]]),
             np.concatenate([*columns, b.essential_rows[:count]]),
         )

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsets.numerics import is_traced, on_cpu, poison
+from jaxsets.core.numerics import is_traced, nan_where, on_cpu
+from jaxsets.core.sets import PointSet, Sets, checked_sets
+from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM
+from jaxsets.ops.callbacks import solved_flows, solved_value
+from jaxsets.ops.calls import set_function
+from jaxsets.ops.solvers import NOWHERE, by_solver
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.norms import norm
 from jaxsets.persistence.solvers import Matcher
-from jaxsets.primitives.callbacks import solved_moves, solved_value
-from jaxsets.primitives.calls import set_function
-from jaxsets.primitives.host import NOWHERE, by_solver
-from jaxsets.sets import PointSet, Sets, checked_sets
-from jaxsets.sets.domains import ESSENTIAL_DIAGRAM
 
 
 class Matching(NamedTuple):
@@ -38,7 +38,7 @@ def optimal_matching(
 ) -> Matching:
     """`matching` for diagrams that are checked already. See `Matcher` for ``complete``."""
     p, ground = float(p), float(ground)
-    rows, columns, *_ = solved_moves(partial(Matcher, p, ground, complete=complete), f, g)
+    rows, columns, *_ = solved_flows(partial(Matcher, p, ground, complete=complete), f, g)
     even = (_essential_counts(f) == _essential_counts(g)).all()
     # An infinite end meets only its like, so any common value will do.
     f, g = (x.with_points(jnp.where(jnp.isinf(x.points), 0, x.points)) for x in (f, g))
@@ -51,7 +51,7 @@ def optimal_matching(
         + jnp.where(arrives & ~leaves, height(end, ground), 0)
     )
     distance = jnp.where(even, norm(jnp.where(moves > 0, moves, 0), p), jnp.inf)
-    distance = poison(distance, jnp.isnan(f.weights[0] + g.weights[0]))
+    distance = nan_where(distance, jnp.isnan(f.weights[0] + g.weights[0]))
     return Matching(distance, _partners(f, rows, columns), _partners(g, columns, rows))
 
 
@@ -68,7 +68,7 @@ def _essential_counts(f: PointSet) -> Int[Array, "3"]:
 
 
 def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
-    # Moves from NOWHERE land in the spare last place.
+    # Flows from NOWHERE land in the spare last place.
     return jnp.full(f.capacity + 1, NOWHERE, jnp.int32).at[own].set(others)[:-1]
 
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxsets.extras import require
-from jaxsets.sets.batches import live_points
-from jaxsets.sets.domains import ANYTHING
-from jaxsets.sets.rows import Rows
+from jaxsets.core.extras import require
+from jaxsets.core.sets.batches import live_points
+from jaxsets.core.sets.domains import ANYTHING
+from jaxsets.core.sets.rows import Rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes

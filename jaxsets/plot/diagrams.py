@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from jaxsets import persistence
-from jaxsets.extras import require
-from jaxsets.parameters import check_positive
+from jaxsets.core.extras import require
+from jaxsets.core.parameters import check_positive
+from jaxsets.core.sets import PointSet, producers
+from jaxsets.core.sets.domains import ANY_DIAGRAM
+from jaxsets.core.sets.rows import Rows
 from jaxsets.plot.canvas import ACCENT, MUTED, Axes, axes, colour_bar, dots, legend, points_of
-from jaxsets.sets import PointSet, producers
-from jaxsets.sets.domains import ANY_DIAGRAM
-from jaxsets.sets.rows import Rows
 
 MARKERS = "o^sDv"
 

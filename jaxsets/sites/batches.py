@@ -8,8 +8,8 @@ from typing import Any
 import jax
 from jaxtyping import Array
 
-from jaxsets.primitives.batching import map_in_chunks
-from jaxsets.sets import PointSet
+from jaxsets.core.sets import PointSet
+from jaxsets.ops.batching import map_in_chunks
 from jaxsets.sites import repair
 from jaxsets.sites.frame import Frame
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from jaxsets.numerics import safe_divide, safe_sqrt
-from jaxsets.sites import checks
+from jaxsets.core import arguments
+from jaxsets.core.numerics import safe_divide, safe_sqrt
 from jaxsets.sites.frame import Region, Values, library
 from jaxsets.sites.site import Site
 
@@ -26,10 +26,10 @@ class Box(Site):
     def __init__(
         self, lower: Any, upper: Any, min_spacing: float = 0, *, fixed: Any = None
     ) -> None:
-        low, high = checks.position("lower", lower), checks.position("upper", upper)
+        low, high = arguments.position("lower", lower), arguments.position("upper", upper)
         if low.shape != high.shape and np.ndim(lower) and np.ndim(upper):
             raise ValueError(f"lower has shape {low.shape}, but upper has shape {high.shape}.")
-        low, high = (checks.position("bound", end) for end in np.broadcast_arrays(low, high))
+        low, high = (arguments.position("bound", end) for end in np.broadcast_arrays(low, high))
         if not (low < high).all():
             raise ValueError(f"lower must be below upper in every coordinate: {low} and {high}.")
         self._store(min_spacing, fixed, lower=low, upper=high)
@@ -70,8 +70,8 @@ class Disc(Site):
     def __init__(
         self, centre: Any, radius: ArrayLike, min_spacing: float = 0, *, fixed: Any = None
     ) -> None:
-        radius = checks.length("radius", radius, allow_zero=False)
-        self._store(min_spacing, fixed, centre=checks.position("centre", centre), radius=radius)
+        radius = arguments.length("radius", radius, allow_zero=False)
+        self._store(min_spacing, fixed, centre=arguments.position("centre", centre), radius=radius)
 
     @property
     def centre(self) -> np.ndarray:

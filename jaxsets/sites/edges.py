@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsets.numerics import safe_divide, safe_sqrt
+from jaxsets.core.numerics import safe_divide, safe_sqrt
 from jaxsets.sites.frame import Values, library
 
 # On the host, points meet the edges in blocks of this many pairs.

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsets.limits import check_memory
-from jaxsets.numerics import is_traced
-from jaxsets.sets import PointSet
-from jaxsets.sets.point_set import stored
+from jaxsets.core.limits import check_memory
+from jaxsets.core.numerics import is_traced
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.point_set import stored
 from jaxsets.sites import sampling
 from jaxsets.sites.lattices import fullest_lattice
 

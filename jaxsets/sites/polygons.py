@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxsets.sites import checks
+from jaxsets.core import arguments
 from jaxsets.sites.convex import plane_packing_bound
 from jaxsets.sites.edges import Edges
 from jaxsets.sites.frame import Region
@@ -51,7 +51,7 @@ class Polygons(Site):
         import shapely
 
         parcels, zones = _read("boundaries", boundaries), _read("exclusions", exclusions)
-        setback = checks.length("setback", setback)
+        setback = arguments.length("setback", setback)
         if not parcels:
             raise ValueError("boundaries must hold at least one polygon.")
         if (corners := sum(len(r) for rings in parcels + zones for r in rings)) > MAX_CORNERS:
@@ -69,7 +69,7 @@ class Polygons(Site):
 
     @functools.cached_property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        lower, upper = checks.coordinates("bounds", vars(self)["_land"].bounds).reshape(2, 2)
+        lower, upper = arguments.coordinates("bounds", vars(self)["_land"].bounds).reshape(2, 2)
         return lower, upper
 
     @functools.cached_property
@@ -123,7 +123,7 @@ def _read(name: str, shapes: Any) -> tuple[tuple[np.ndarray, ...], ...]:
     """Polygons as open rings of corners, from whichever form the caller holds."""
     polygons = []
     for i, rings in enumerate(_polygons(name, shapes)):
-        rings = [checks.positions(f"{name}[{i}]", ring, 2) for ring in rings]
+        rings = [arguments.positions(f"{name}[{i}]", ring, 2) for ring in rings]
         rings = [r[:-1] if len(r) > 1 and (r[0] == r[-1]).all() else r for r in rings]
         if min(map(len, rings)) < 3:
             raise ValueError(f"{name}[{i}] needs at least 3 corners, not {min(map(len, rings))}.")

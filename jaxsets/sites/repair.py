@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxsets.numerics import safe_sqrt
-from jaxsets.sets import PointSet
+from jaxsets.core.numerics import safe_sqrt
+from jaxsets.core.sets import PointSet
 from jaxsets.sites.frame import Frame
 
 ROUNDS, PUSHES_PER_ROUND = 48, 48

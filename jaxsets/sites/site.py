@@ -13,20 +13,23 @@ import scipy
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxsets.numerics import floating_type, is_traced, known, namespace
-from jaxsets.primitives.padding import on_ladder
-from jaxsets.sets import PointSet, Sets, as_sets
-from jaxsets.sets.batches import gathered
-from jaxsets.sets.domains import POINTS
-from jaxsets.sets.point_set import stored
-from jaxsets.sets.rounding import CAST_TOLERANCE
-from jaxsets.sets.rows import Rows, name_set
-from jaxsets.sites import batches, checks, filling, sampling
+from jaxsets.core import arguments
+from jaxsets.core.numerics import floating_type, is_traced, known, namespace
+from jaxsets.core.sets import PointSet, Sets, as_sets
+from jaxsets.core.sets.batches import gathered
+from jaxsets.core.sets.domains import POINTS
+from jaxsets.core.sets.point_set import stored
+from jaxsets.core.sets.rounding import CAST_TOLERANCE
+from jaxsets.core.sets.rows import Rows, name_set
+from jaxsets.ops.padding import with_standard_capacity
+from jaxsets.sites import batches, filling, sampling
 from jaxsets.sites.frame import Frame, Region
 
 #: The share of a site's size by which a feasible layout may break a limit.
 TOLERANCE = 1e-6
 REFUGES = 256
+# With a minimum spacing, a repair holds all pairs at once.
+MAX_PAIRS = 4096**2
 
 
 class Site(abc.ABC):
@@ -42,8 +45,8 @@ class Site(abc.ABC):
 
     def _store(self, min_spacing: float, fixed: Any, **geometry: Any) -> None:
         vars(self).update(geometry, _frames={}, _names=[*geometry, "min_spacing", "fixed"])
-        vars(self)["min_spacing"] = checks.length("min_spacing", min_spacing)
-        vars(self)["fixed"] = checks.positions("fixed", fixed, self.dimension)
+        vars(self)["min_spacing"] = arguments.length("min_spacing", min_spacing)
+        vars(self)["fixed"] = arguments.positions("fixed", fixed, self.dimension)
 
     @property
     @abc.abstractmethod
@@ -88,7 +91,7 @@ class Site(abc.ABC):
 
     def translated(self, offset: ArrayLike) -> Self:
         """The same site, with its fixed points, moved by ``offset`` in float64."""
-        shift = checks.position("offset", offset)
+        shift = arguments.position("offset", offset)
         if len(shift) != self.dimension:
             raise ValueError(f"offset has shape {shift.shape}, but the site is {self.dimension}-D.")
         return type(self)(**self._arguments | self._shifted(shift) | {"fixed": self.fixed + shift})
@@ -107,7 +110,7 @@ class Site(abc.ABC):
         [True, False, False]
         """
         slack = TOLERANCE * self.size if tolerance is None else tolerance
-        slack = checks.length("tolerance", slack)
+        slack = arguments.length("tolerance", slack)
         layouts = gathered(sets, "layout")
         if isinstance(layouts, Rows):
             points = layouts.points if layouts.points.size else np.zeros((0, self.dimension))
@@ -145,7 +148,7 @@ class Site(abc.ABC):
         keep = np.asarray(self.feasible(layouts))
         if keep.all():
             return jax.tree.map(lambda array: stored(array, array.dtype), (layouts, keep))
-        repaired, found = batches.project(frame, on_ladder(layouts))
+        repaired, found = batches.project(frame, with_standard_capacity(layouts))
         # Within the caller's jit, even constant input has a traced result.
         xp = namespace(found)
         moved = xp.asarray(repaired.points)[..., : layouts.capacity, :]
@@ -163,8 +166,8 @@ class Site(abc.ABC):
         >>> Disc((0, 0), 1300, min_spacing=260).sample(jax.random.key(0), 300, 16)
         PointSet(float32[300, 16, 2])
         """
-        count = checks.whole("count", count)
-        limits = [checks.whole("n", end) for end in (n if np.ndim(n) else (n, n))]  # type: ignore
+        count = arguments.whole("count", count)
+        limits = [arguments.whole("n", end) for end in (n if np.ndim(n) else (n, n))]  # type: ignore
         if len(limits) != 2 or limits[0] > limits[1]:
             raise ValueError(f"n must be a number or (low, high) with low <= high, not {n}.")
         if not isinstance(key, jax.Array | np.ndarray) or jax.random.key_data(key).ndim != 1:
@@ -181,7 +184,7 @@ class Site(abc.ABC):
         >>> Box([0, 0, 0], [1, 2, 3]).uniform(jax.random.key(0), 5).shape
         (5, 3)
         """
-        shape = tuple(checks.whole("shape", size) for size in np.atleast_1d(shape))
+        shape = tuple(arguments.whole("shape", size) for size in np.atleast_1d(shape))
         return batches.uniform(self.frame(floating_type(dtype)), key, shape)
 
     def admit(self, sets: Sets) -> PointSet:
@@ -191,7 +194,7 @@ class Site(abc.ABC):
         POINTS.check(layouts)
         values = known(layouts.weights)
         if self.min_spacing:
-            checks.check_pair_count(layouts.capacity, len(self.fixed))
+            check_pair_count(layouts.capacity, len(self.fixed))
             self._check_room(0 if values is None else int((values != 0).sum(-1).max(initial=0)))
         return layouts
 
@@ -299,7 +302,7 @@ class Site(abc.ABC):
                 f"it has room for at most {int(self._most_points)}."
             )
         if self.min_spacing:
-            checks.check_pair_count(n, len(self.fixed))
+            check_pair_count(n, len(self.fixed))
 
     @property
     def _arguments(self) -> dict[str, Any]:
@@ -317,12 +320,21 @@ class Site(abc.ABC):
         return hash(self._identity)
 
     def __repr__(self) -> str:
-        arguments = self.describe()
-        kind = arguments.pop("kind")
-        return f"{kind}({', '.join(f'{k}={v!r}' for k, v in arguments.items() if v)})"
+        fields = self.describe()
+        kind = fields.pop("kind")
+        return f"{kind}({', '.join(f'{k}={v!r}' for k, v in fields.items() if v)})"
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A site cannot change. Build a new one with another {name}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self._arguments), ()
+
+
+def check_pair_count(n: int, fixed: int) -> None:
+    """Refuse layouts whose pairs would not fit in memory."""
+    if n * (n + fixed) > MAX_PAIRS:
+        raise ValueError(
+            f"{n} points with {fixed} fixed neighbours are too many for a site with a minimum "
+            f"spacing: n * (n + fixed) may be at most {MAX_PAIRS:,}, which is 4,096 points alone."
+        )

@@ -1,6 +1,6 @@
 """Estimators for scikit-learn. ``X`` is a list of ``[n_i, d]`` arrays, or any other batch."""
 
-from jaxsets.extras import require
+from jaxsets.core.extras import require
 
 require("sklearn", "sklearn")
 

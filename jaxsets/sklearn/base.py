@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from jaxsets.parameters import Module
-from jaxsets.sets import PointSet, Sets, as_batch
-from jaxsets.sets.batches import joined
+from jaxsets.core.parameters import Module
+from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets.batches import joined
 
 
 class SetEstimator(BaseEstimator):

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from jaxsets.core.sets import PointSet, Sets
 from jaxsets.matrix import distance_matrix, gram
 from jaxsets.matrix.interface import as_node
-from jaxsets.sets import PointSet, Sets
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
 
 

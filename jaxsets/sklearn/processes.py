@@ -10,9 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsets import classify, gp
+from jaxsets.core.numerics import round_up_size
+from jaxsets.core.sets import PointSet, Sets
 from jaxsets.gp.observations import check_kernel_for_gp
-from jaxsets.numerics import ladder
-from jaxsets.sets import PointSet, Sets
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
 
 
@@ -29,7 +29,7 @@ class GaussianProcess(SetEstimator):
         check_kernel_for_gp(self.kernel)
         sets = host_batch(X, self.kernel.domain.noun)
         if self.kernel.allows_padding:
-            sets = sets.resized(ladder(sets.capacity))
+            sets = sets.resized(round_up_size(sets.capacity))
         key = None if self.random_state is None else _key(self.random_state)
         options |= {"optimizer": self.optimizer, "steps": self.steps, "progress": self.progress}
         self.model_ = fit(self.kernel, sets, y, key=key, **options)

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from sklearn.base import TransformerMixin
 
-from jaxsets.sets import PointSet, diagrams
+from jaxsets.core.sets import PointSet, diagrams
 from jaxsets.sklearn.base import SetEstimator
 
 

@@ -10,16 +10,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsets import persistence
+from jaxsets.core.parameters import check_positive
+from jaxsets.core.sets import PointSet, Sets
+from jaxsets.core.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
+from jaxsets.core.sets.summaries import pooled_points
 from jaxsets.kernels import Features, Kernel
 from jaxsets.matrix.interface import rounded
-from jaxsets.parameters import check_positive
+from jaxsets.ops.batching import over_batches
 from jaxsets.persistence import sampling
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.gaussians import identity
-from jaxsets.primitives.batching import over_batches
-from jaxsets.sets import PointSet, Sets
-from jaxsets.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
-from jaxsets.sets.summaries import pooled_points
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
 
 USUAL_RESOLUTION, MAX_RESOLUTION = 100, 2**13
@@ -213,23 +213,6 @@ class PersistenceImage(Vectorizer):
         check_positive("bandwidth", self.bandwidth_)
         tunable = hasattr(self.weight, "initialize")
         self.weight_ = self.weight.initialize(sets) if tunable else self.weight
-
-    def _check_covered(self, sets: PointSet) -> None:
-        births, deaths = np.moveaxis(np.where(sets.mask[..., None], sets.points, 0), -1, 0)
-        beyond, reach = np.zeros(births.shape, bool), 3 * np.max(self.bandwidth_)
-        for given, nodes, values in (
-            (self.births, self.births_, births),
-            (self.lifetimes, self.lifetimes_, deaths - births),
-        ):
-            if given is None:
-                edge = reach + np.ptp(nodes[:2]) / 2
-                beyond |= (values < nodes[0] - edge) | (values > nodes[-1] + edge)
-        masses = sets.weights * (deaths - births)
-        _refuse(
-            (masses * beyond).sum(1) > (1 - sampling.TOLERANCE) * masses.sum(1),
-            "lies outside the fitted image. Give births= and lifetimes= that hold every "
-            "diagram.",
-        )
 
     def _vectors(self, sets: PointSet) -> Any:
         return persistence.image(sets, self.births_, self.lifetimes_, self.bandwidth_, self.weight_)

@@ -8,14 +8,14 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxsets.core.numerics import floating_type
+from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model
 from jaxsets.gp.observations import check_kernel_for_gp
 from jaxsets.kernels import for_layouts
 from jaxsets.layout import maximize
-from jaxsets.numerics import floating_type
 from jaxsets.pairwise import Kernel
 from jaxsets.pareto import undominated
-from jaxsets.sets import PointSet
 from jaxsets.sites import Site
 from jaxsets.study.criteria import Criterion, acquisition, compiled_acquisition, criterion
 from jaxsets.study.history import History

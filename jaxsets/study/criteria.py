@@ -11,9 +11,9 @@ from jaxsets.acquisition import (
     log_expected_hypervolume_improvement,
     log_noisy_expected_improvement,
 )
+from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model, Prediction
 from jaxsets.pareto import open_boxes, undominated
-from jaxsets.sets import PointSet
 
 BOX_CAPACITIES = (128, 1024)
 # The front is thinned to this many points, by number of objectives, to bound the boxes.

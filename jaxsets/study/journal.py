@@ -8,7 +8,7 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxsets.disk import sync_folder
+from jaxsets.core.disk import sync_folder
 from jaxsets.study.history import History, Record
 from jaxsets.study.mutex import Mutex
 

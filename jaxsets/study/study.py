@@ -8,13 +8,13 @@ from typing import Any, Self, overload
 import numpy as np
 from jaxtyping import ArrayLike, Bool
 
+from jaxsets.core.arguments import whole
+from jaxsets.core.progress import progress_bar
+from jaxsets.core.sets import PointSet
 from jaxsets.gp import Prediction
 from jaxsets.pairwise import Kernel
 from jaxsets.pareto import undominated
-from jaxsets.progress import progress_bar
-from jaxsets.sets import PointSet
 from jaxsets.sites import Site, from_description
-from jaxsets.sites.checks import whole
 from jaxsets.study import journal, trials
 from jaxsets.study.advisor import Advisor
 from jaxsets.study.dispatcher import Dispatcher, Simulator

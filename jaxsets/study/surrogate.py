@@ -7,13 +7,13 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxsets.core.numerics import floating_type, round_up_size
+from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model
 from jaxsets.gp.fitting import Data, Likelihood, standard_units
 from jaxsets.gp.search import minimize
-from jaxsets.numerics import floating_type, ladder
 from jaxsets.pairwise import Kernel
 from jaxsets.pairwise.digests import digests_of
-from jaxsets.sets import PointSet
 
 # A model has room for one of these numbers of layouts. Hyperparameters are fitted on the first.
 CAPACITIES = (320, 1024, 2048, 4096)
@@ -37,7 +37,7 @@ class LayoutCache:
     def batch(self, layouts: list[np.ndarray], rows: int = 0) -> PointSet:
         """The layouts in NumPy, with copies of the first to make up ``rows``."""
         counts = np.array([len(layout) for layout in layouts])
-        capacity = self.capacity if counts.max() <= self.capacity else ladder(counts.max())
+        capacity = self.capacity if counts.max() <= self.capacity else round_up_size(counts.max())
         live = np.arange(capacity) < counts[:, None]
         points = np.zeros((*live.shape, len(self.origin)), floating_type())
         points[live] = np.concatenate(layouts)

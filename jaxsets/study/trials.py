@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxsets.sets import PointSet
-from jaxsets.sites.checks import whole
+from jaxsets.core.arguments import whole
+from jaxsets.core.sets import PointSet
 
 type Layout = Float[np.ndarray, "n d"]
 type Value = float | tuple[float, ...]

@@ -5,8 +5,8 @@ from typing import Any
 
 from jaxtyping import Array
 
+from jaxsets.core.parameters import Parameter, static
 from jaxsets.pairwise import Tunable
-from jaxsets.parameters import Parameter, static
 
 
 class Function(Tunable):

@@ -5,12 +5,12 @@ from typing import Self
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.numerics import safe_power
+from jaxsets.core.numerics import safe_power
+from jaxsets.core.parameters import Parameter, fixed, positive
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.summaries import typical_lifetime
 from jaxsets.pairwise import Tunable
-from jaxsets.parameters import Parameter, fixed, positive
-from jaxsets.sets import PointSet
-from jaxsets.sets.domains import DIAGRAM
-from jaxsets.sets.summaries import typical_lifetime
 
 
 class Power(Tunable):

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsets.core.parameters import Parameter, check_complete, fixed, measured, positive, real
+from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.summaries import pooled_points, typical
 from jaxsets.pairwise import Tunable
-from jaxsets.parameters import Parameter, check_complete, fixed, measured, positive, real
-from jaxsets.sets import PointSet
-from jaxsets.sets.summaries import pooled_points, typical
 
 
 class Region(Tunable):

@@ -8,7 +8,7 @@ from jax.test_util import check_grads
 
 import jaxsets as js
 from jaxsets.clouds import sliced_wasserstein, wasserstein_1d
-from jaxsets.primitives.directions import evenly_spread
+from jaxsets.ops.directions import evenly_spread
 
 weighted_values = st.lists(
     st.tuples(st.integers(-4, 4), st.integers(0, 3)), min_size=1, max_size=8

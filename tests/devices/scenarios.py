@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import jaxsets as js
-from jaxsets.devices import to_host
+from jaxsets.core.devices import to_host
 from jaxsets.matrix import buckets
 from jaxsets.matrix.planning import make_plan
 from jaxsets.matrix.projected import Projected

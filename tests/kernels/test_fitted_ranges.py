@@ -80,7 +80,7 @@ def test_a_curve_too_coarse_for_a_diagram_is_refused(kind):
         kind(resolution=100).fit(ONE_BAR_EACH)
 
 
-@pytest.mark.parametrize("kind", [sklearn.Landscape, sklearn.BettiCurve, sklearn.PersistenceImage])
+@pytest.mark.parametrize("kind", [sklearn.Landscape, sklearn.BettiCurve, sklearn.Silhouette])
 def test_vectorisers_refuse_a_diagram_beyond_their_grid(kind):
     vectorizer = kind().fit(TRAINING)
     assert vectorizer.transform([[[0.1, 2.1]]]).any()

@@ -10,7 +10,7 @@ from jaxsets.distances import MMD, Induced
 from jaxsets.kernels import MeanMap, ScaleSpace
 from jaxsets.matrix.planning import make_plan
 from tests import definitions
-from tests.primitives.test_calls import compilations
+from tests.ops.test_calls import compilations
 
 TOLERANCE = {np.float32: 1e-5, np.float64: 1e-10}
 FAMILIES = {

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import jaxsets as js
-from jaxsets import distances, kernels, numerics
+from jaxsets import distances, kernels
+from jaxsets.core import numerics
 from tests import definitions
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 
 import jaxsets as js
 from jaxsets import persistence
-from jaxsets.persistence.networks import merge_columns, merge_in_loop, sort_columns
+from jaxsets.ops.sorting_networks import merge_columns, merge_in_loop, sort_columns
 from tests.persistence import references
 from tests.persistence.references import random_bars, tied_bars
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from jaxsets.core.sets.frames import bars_of, is_frame, points_of
 from jaxsets.io import read_points
-from jaxsets.sets.frames import bars_of, is_frame, points_of
 
 pd = pytest.importorskip("pandas")
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxsets as js
-from jaxsets.sets.identity import fingerprint
+from jaxsets.core.sets.identity import fingerprint
 
 UNIX_TIMES = 1.7e9 + np.array([[0.0, 1.0], [5.0, 9.0], [20.0, 21.0]])
 

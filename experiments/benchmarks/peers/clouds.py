@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, pdist
 
 from experiments.benchmarks.peers.library import Library
-from jaxsets.numerics import floating_type
-from jaxsets.primitives.directions import evenly_spread
+from jaxsets.core.numerics import floating_type
+from jaxsets.ops.directions import evenly_spread
 
 Clouds = list[np.ndarray]
 

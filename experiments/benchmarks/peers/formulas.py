@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxsets.primitives.directions import evenly_spread
+from jaxsets.ops.directions import evenly_spread
 
 
 class Formula(NamedTuple):

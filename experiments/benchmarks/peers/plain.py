@@ -12,7 +12,7 @@ import numpy as np
 
 from experiments.benchmarks.harness import Peer
 from experiments.benchmarks.peers.formulas import Formula
-from jaxsets.numerics import floating_type, on_cpu
+from jaxsets.core.numerics import floating_type, on_cpu
 
 FIT_EVALUATIONS = 20
 

@@ -18,7 +18,7 @@ from experiments.benchmarks.sweep import vectors
 from experiments.benchmarks.sweep.limits import limits
 from experiments.benchmarks.sweep.overview import overview
 from experiments.benchmarks.sweep.scenarios import Entry, Sweep
-from jaxsets.numerics import on_cpu
+from jaxsets.core.numerics import on_cpu
 
 #: A device compiles slowly, so by default it gets these rows, and in this order.
 GPU_SCENARIOS = (

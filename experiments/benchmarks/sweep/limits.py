@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.benchmarks.harness import warm_time
-from jaxsets.numerics import dot, on_cpu
+from jaxsets.core.numerics import dot, on_cpu
 
 CHAINED = 8
 STEPS = 64

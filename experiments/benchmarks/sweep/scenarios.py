@@ -16,11 +16,11 @@ from experiments.benchmarks.peers.plain import fit_peers, plain_peers
 from experiments.benchmarks.sweep import subjects
 from experiments.benchmarks.sweep.limits import limits
 from experiments.benchmarks.sweep.subjects import Subject
+from jaxsets.core.numerics import floating_type
+from jaxsets.core.sets import as_batch
+from jaxsets.core.sets.summaries import typical_lifetime
 from jaxsets.matrix.planning import make_plan
 from jaxsets.matrix.tiled import Tiled
-from jaxsets.numerics import floating_type
-from jaxsets.sets import as_batch
-from jaxsets.sets.summaries import typical_lifetime
 
 #: The usual sets have this many points.
 SIZES = 10, 50

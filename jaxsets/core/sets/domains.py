@@ -1,0 +1,162 @@
+"""What each family of functions accepts: an error on known input, NaN under a trace."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool
+
+from jaxsets.core.numerics import Values, known, nan_where
+from jaxsets.core.sets.channels import LABEL_TOLERANCE, has_label, in_channel
+from jaxsets.core.sets.point_set import PointSet
+from jaxsets.core.sets.rows import Fault, Rows, check_bar_shape, invalid_values, name_set
+
+#: A hashable test of whole sets: which of a batch fail it, and what to say of one that does.
+type Condition = Callable[[PointSet], Fault]
+
+
+def occupied(sets: PointSet) -> Fault:
+    """The `Condition` that a set has a point."""
+    return ~sets.weights.any(-1), "is empty, but a cloud needs at least one point."
+
+
+class Domain(NamedTuple):
+    """Conditions on a set, beyond valid weights and no NaN."""
+
+    bars: bool = False  #: (birth, death) rows
+    essential: bool = False  #: coordinates may be infinite
+    whole: bool = False  #: weights are 0 or 1
+    conditions: tuple[Condition, ...] = ()
+    #: The last coordinate is a label, and the points with each of these lie in its domain.
+    channels: tuple[tuple[int, Domain], ...] = ()
+
+    @property
+    def noun(self) -> str:
+        return "diagram" if self.bars else "set"
+
+    @staticmethod
+    def shared(domains: list[Domain]) -> Domain:
+        """The sets that lie in all of these."""
+        bars, essential, whole, *listed = zip(*domains, strict=True)
+        conditions, channels = (tuple(dict.fromkeys(sum(parts, ()))) for parts in listed)
+        return Domain(any(bars), all(essential), any(whole), conditions, channels)
+
+    def check(self, sets: PointSet, argument: str = "") -> None:
+        """Raise an error that names the culprit, unless a trace hides the values."""
+        noun = f"{argument}: {self.noun}" if argument else self.noun
+        self.check_shape(sets.points.shape, noun)
+        if (values := known(sets)) is not None:
+            self.check_rows(Rows.of_array(values.points, values.weights, noun))
+            self.check_conditions(values, noun)
+
+    def check_shape(self, shape: tuple[int, ...], noun: str) -> None:
+        """The part of `check` that a trace does not hide."""
+        if self.bars:
+            check_bar_shape(shape, noun)
+        for _, inner in self.channels:
+            if shape[-1] < 2 or (inner.bars and shape[-1] != 3):
+                advice = " diagrams(..., dimension=[0, 1]) gives (birth, death, dimension)."
+                raise ValueError(
+                    f"{noun} has shape {shape}, but a Channel needs each point's channel "
+                    f"as a further, last column.{advice * inner.bars}"
+                )
+
+    def check_rows(self, rows: Rows) -> None:
+        """The part of `check` for each point, which comes before the cast."""
+        if self.bars:
+            _refuse_superlevel(rows)
+        for bad, fault in self._row_faults(rows.points, rows.weights):
+            rows.refuse(bad, fault)
+
+    def check_conditions(self, sets: PointSet, noun: str) -> None:
+        """The part of `check` for whole sets, in NumPy."""
+        for bad, fault in self._set_faults(sets):
+            if np.count_nonzero(bad):
+                raise ValueError(f"{name_set(noun, np.argwhere(bad)[0])} {fault}")
+
+    def violated(self, x: PointSet) -> Bool[Array, ""]:
+        """Whether `check` would refuse this one set."""
+        rows = [bad.any(1) for bad, _ in self._row_faults(x.points, x.weights)]
+        bad = (jnp.array(rows).any(0) & x.mask).any()
+        return jnp.array([bad, *(bad for bad, _ in self._set_faults(x))]).any()
+
+    def admit(self, x: PointSet) -> PointSet:
+        """The set with clear padding, and NaN throughout if it is outside the domain."""
+        bad, x = self.violated(x), x.cleared()
+        return PointSet.unchecked(nan_where(x.points, bad), nan_where(x.weights, bad))
+
+    def substitute(self, x: PointSet, bad: Array | None = None) -> tuple[PointSet, Bool[Array, ""]]:
+        """The set with clear padding, and whether it is outside the domain, unless ``bad`` tells.
+
+        A harmless set then stands in, for NaN would spread to the others in its batch.
+        """
+        bad, x = self.violated(x) if bad is None else bad, x.cleared()
+        return PointSet.unchecked(jnp.where(bad, 0, x.points), jnp.where(bad, 1, x.weights)), bad
+
+    def _row_faults(self, points: Values, weights: Values) -> Iterator[Fault]:
+        """Written with operators alone, so that it serves NumPy and a trace."""
+        yield from invalid_values(points, weights)
+        if self.bars:
+            yield (
+                points[:, 1:] < points[:, :1],
+                "has death {point[1]!s} before birth {point[0]!s}. Columns must be (birth, death).",
+            )
+        if not self.essential:
+            yield abs(points) == np.inf, NOT_FINITE_BAR if self.bars else "is not finite: {point}."
+        elif self.bars:
+            yield points == np.array([[np.inf, -np.inf]], points.dtype), "is no bar: {point}."
+        if self.whole:
+            yield (weights != 1)[:, None], NOT_WHOLE
+        if self.channels:
+            labels = points[:, -1:].clip(-(2**30), 2**30)
+            stray = (abs(labels - labels.round()) > LABEL_TOLERANCE) | (labels != points[:, -1:])
+            yield stray, "is {point}, but its last number, a channel, must be a whole number."
+        for label, inner in self.channels:
+            for bad, fault in inner._row_faults(points[:, :-1], weights):
+                yield bad & has_label(points, label)[:, None], f"in channel {label} {fault}"
+
+    def _set_faults(self, sets: PointSet) -> Iterator[Fault]:
+        for condition in self.conditions:
+            yield condition(sets)
+        for label, inner in self.channels:
+            for bad, fault in inner._set_faults(in_channel(sets, label)):
+                yield bad, f"in channel {label} {fault}"
+
+
+NOT_FINITE_BAR = (
+    "is an essential bar, {point}. Only the Wasserstein and bottleneck distances take those: "
+    'use diagrams(..., essential="drop") or a finite death.'
+)
+NOT_WHOLE = (
+    "has weight {weight!s}, but this function takes whole points: weights must be 0 or 1. "
+    "Repeat a point to count it twice."
+)
+
+ANYTHING = Domain(essential=True)
+POINTS = Domain()
+WHOLE_POINTS = Domain(whole=True)
+CLOUD = Domain(conditions=(occupied,))
+ANY_DIAGRAM = Domain(bars=True, essential=True)
+DIAGRAM = Domain(bars=True)
+WHOLE_DIAGRAM = Domain(bars=True, whole=True)
+ESSENTIAL_DIAGRAM = Domain(bars=True, whole=True, essential=True)
+
+
+def _refuse_superlevel(rows: Rows) -> None:
+    if np.count_nonzero(falling := rows.points[:, 1] < rows.points[:, 0]):
+        rising = (rows.points[:, 1] > rows.points[:, 0]) & (rows.weights != 0)
+        rows.refuse(
+            (falling & ~np.isin(rows.owners, rows.owners[rising]))[:, None],
+            "has death {point[1]!s} before birth {point[0]!s}, as have all of this diagram's bars. "
+            "Columns must be (birth, death). If it is of superlevel sets, negate it.",
+        )
+
+
+def check_same_space(x: PointSet, y: PointSet) -> None:
+    """Refuse sets of different dimension."""
+    if x.dimension != y.dimension:
+        raise ValueError(
+            f"The sets have different dimensions: their shapes are {x.points.shape} "
+            f"and {y.points.shape}."
+        )

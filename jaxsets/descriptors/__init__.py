@@ -1,1 +1,0 @@
-"""Sums over a layout's points and pairs, which the kernels for layouts weigh."""

@@ -1,0 +1,94 @@
+"""What determines each kind of model, and how it is built again from that."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxsets import classify
+from jaxsets.core.numerics import cast
+from jaxsets.core.sets import PointSet
+from jaxsets.gp import Model, SparseModel
+from jaxsets.gp.likelihood import check_factorized
+from jaxsets.gp.model import posterior
+from jaxsets.gp.observations import training_data
+from jaxsets.matrix.features import FeatureMap
+from jaxsets.matrix.planning import make_plan
+from jaxsets.ops.grid import Grid
+
+UNITS = "prior_mean", "scale", "needs_float64"
+#: The name in files of each class, and its stored attributes.
+KINDS: dict[type, tuple[str, tuple[str, ...]]] = {
+    Model: ("model", ("kernel", "sets", "residuals", "relative_noise", *UNITS)),
+    classify.Classifier: ("classifier", ("kernel", "noise")),
+    SparseModel: (
+        "sparse model",
+        ("features", *UNITS, "relative_noise", "coefficients", "root"),
+    ),
+    FeatureMap: ("feature map", ("kernel", "sets", "grids", "whitening", "error", "mean_error")),
+    Grid: ("grid", ("anchors", "offsets", "steps")),
+}
+PROBE_TOLERANCE = 1e-2
+
+
+def parts(value: Any) -> dict[str, Any]:
+    """The arguments of the value's function in `BUILDERS`."""
+    found = {name: getattr(value, name) for name in KINDS[type(value)][1]}
+    if isinstance(value, classify.Classifier):
+        # The weights solve for the class indicators, so multiplying back gives those again.
+        factor = np.asarray(value.process.factor, float)
+        indicators = factor @ (factor.T @ np.asarray(value.weights)) + np.asarray(value.frequencies)
+        found["sets"] = value.process.sets
+        found["labels"] = np.array(value.classes)[indicators.argmax(1)]
+    if isinstance(value, FeatureMap):
+        found["probe"] = _probe(value)
+    return found
+
+
+def _model(
+    kernel: Any,
+    sets: PointSet,
+    residuals: np.ndarray,
+    relative_noise: np.ndarray,
+    **units: Any,
+) -> Model:
+    sets, residuals, noise = training_data(kernel, sets, residuals, relative_noise)
+    plan = make_plan(kernel, [sets], "further")
+    model = posterior(plan, kernel, sets, residuals, noise)
+    check_factorized(model.alpha, kernel)
+    return model.in_units(**units)
+
+
+def _sparse_model(features: FeatureMap, **numbers: Any) -> SparseModel:
+    shapes = np.shape(numbers["coefficients"]), np.shape(numbers["root"])
+    if shapes != ((features.size,), (features.size,) * 2):
+        raise ValueError(f"Its model has the shapes {shapes}, but {features.size} features.")
+    units = {name: numbers.pop(name) for name in UNITS}
+    return SparseModel(features, 0.0, 1.0, **cast(numbers, features.sets.dtype)).in_units(**units)
+
+
+def _feature_map(probe: np.ndarray, grids: Any, whitening: Any, **fields: Any) -> FeatureMap:
+    grids, whitening = cast((grids, whitening), fields["sets"].dtype)
+    features = FeatureMap(grids=grids, whitening=whitening, **fields)
+    # Coefficients mean nothing on features that a later release computes in another way.
+    now = _probe(features)
+    if now.shape != probe.shape or not (
+        np.linalg.norm(now - probe) <= PROBE_TOLERANCE * np.linalg.norm(probe)
+    ):
+        raise ValueError(
+            "Its features come out otherwise here. Load it in the release and the floating type "
+            "that saved it, or fit it again."
+        )
+    return features
+
+
+def _probe(features: FeatureMap) -> np.ndarray:
+    return np.asarray(features(features.sets[:1]))
+
+
+BUILDERS: dict[str, Any] = {
+    "model": _model,
+    "classifier": classify.condition,
+    "sparse model": _sparse_model,
+    "feature map": _feature_map,
+    "grid": Grid,
+}

@@ -1,0 +1,1 @@
+"""The machinery that the formulas share: sums, grids, sorting, host solvers and calls."""

@@ -1,0 +1,88 @@
+"""``vmap`` over batches of sets, in bounded memory."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxsets.core.numerics import floating_type, on_cpu
+from jaxsets.core.sets import PointSet
+from jaxsets.ops.derivatives import sparse_jvp
+
+
+def common_type(given: list[PointSet]) -> np.dtype:
+    """The floating type in which these sets are compared."""
+    return floating_type(*[x.dtype for x in given])
+
+
+def over_batches[R](fn: Callable[..., R], given: list[PointSet]) -> R:
+    """Apply a function of single sets over their batch axes, which broadcast."""
+    batch = jnp.broadcast_shapes(*(x.batch_shape for x in given))
+    if not batch:
+        return fn(*given)
+
+    def flatten(x: PointSet) -> PointSet:
+        points = jnp.broadcast_to(x.points, (*batch, x.capacity, x.dimension))
+        weights = jnp.broadcast_to(x.weights, (*batch, x.capacity))
+        rows = (math.prod(batch), x.capacity)
+        return PointSet.unchecked(points.reshape(*rows, x.dimension), weights.reshape(rows))
+
+    footprint = (16 if len(given) == 1 else 128) * max(x.capacity for x in given)
+    result = map_in_chunks(lambda xs: fn(*xs), [flatten(x) for x in given], footprint)
+    return jax.tree.map(lambda leaf: leaf.reshape(*batch, *leaf.shape[1:]), result)
+
+
+def tile_elements() -> int:
+    """How many numbers one step may hold: a cache's worth on a CPU, far more on a device."""
+    return 2**22 if on_cpu() else 2**27
+
+
+def map_in_chunks[R](fn: Callable[[Any], R], rows: Any, footprint: int) -> R:
+    """``vmap``, with memory bounded in the gradient too. One row holds ``footprint`` numbers."""
+    count = len(jax.tree.leaves(rows)[0])
+    if count == 1:
+        # An axis of length 1 makes XLA's reductions on a CPU several times slower.
+        return jax.tree.map(lambda a: a[None], fn(jax.tree.map(lambda a: a[0], rows)))
+    steps = -(-count * footprint // tile_elements())
+    if steps <= 1:
+        return jax.vmap(fn)(rows)
+    size = -(-count // steps)
+    # Equal chunks compile once; the last repeats the final row.
+    index = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
+    result = jax.lax.map(jax.checkpoint(jax.vmap(fn)), jax.tree.map(lambda a: a[index], rows))
+    return jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[:count], result)
+
+
+def in_tiles(fn: Callable[..., Array], footprint: int) -> Callable[..., Array]:
+    """``fn``, which holds ``footprint`` numbers, so that any ``vmap`` of it goes by chunks.
+
+    Derivatives are those of ``fn`` as it is, since JAX cannot transpose a custom batching rule.
+    """
+    tiled = jax.custom_jvp(_chunked_under_vmap(fn, footprint))
+    tiled.defjvp(partial(sparse_jvp, fn), symbolic_zeros=True)
+    return tiled
+
+
+def _chunked_under_vmap(fn: Callable[..., Array], footprint: int) -> Callable[..., Array]:
+    chunked = jax.custom_batching.custom_vmap(fn)
+
+    @chunked.def_vmap
+    def rule(size: int, batched: Any, *arguments: Any) -> tuple[Array, bool]:
+        def whole(*arguments: Any) -> Array:
+            structure: Any
+            leaves, structure = jax.tree.flatten(arguments)
+            mapped = {i: leaves[i] for i, flag in enumerate(jax.tree.leaves(batched)) if flag}
+
+            def one(row: dict[int, Array]) -> Array:
+                return fn(*structure.unflatten(row.get(i, leaf) for i, leaf in enumerate(leaves)))
+
+            return map_in_chunks(one, mapped, footprint)
+
+        return _chunked_under_vmap(whole, size * footprint)(*arguments), True
+
+    return chunked

@@ -1,1 +1,0 @@
-"""The machinery that the formulas for clouds and diagrams share."""
