@@ -13,8 +13,9 @@ from jaxsets.classify.losses import centred, leave_one_out_loss
 from jaxsets.classify.model import Classifier, condition
 from jaxsets.core.parameters import constrain
 from jaxsets.core.sets import Sets
-from jaxsets.gp.fitting import Data, Likelihood, best_values
+from jaxsets.gp.fitting import Likelihood, Raw, best_values
 from jaxsets.gp.likelihood import log_likelihood, regularized
+from jaxsets.gp.observations import Observations
 from jaxsets.pairwise import Kernel
 
 FIRST_SHARPNESS = 8.0
@@ -24,18 +25,19 @@ class LabelLikelihood(Likelihood):
     """The Gaussian likelihood of the class indicators, scaled to variance 1, for each class."""
 
     @staticmethod
-    def misfit(values: dict[str, Any], gram: Array, noise: Array, y: Array) -> Array:
-        return -log_likelihood(gram, centred(y) / centred(y).std(), noise) / y.shape[1]
+    def misfit(values: Raw, gram: Array, noise: Array, y: Array) -> Array:
+        deviation = jnp.sqrt((centred(y) ** 2).sum() / (y.sum() * y.shape[1]))
+        return -log_likelihood(gram, centred(y) / deviation, noise) / y.shape[1]
 
 
 class LeaveOneOut(Likelihood):
     """The log loss of each label, predicted from all the others."""
 
     @staticmethod
-    def misfit(values: dict[str, Any], gram: Array, noise: Array, y: Array) -> Array:
+    def misfit(values: Raw, gram: Array, noise: Array, y: Array) -> Array:
         return leave_one_out_loss(regularized(gram, noise)[0], y, jnp.exp(values["sharpness"]))
 
-    def start(self, *, fit_noise: bool) -> dict[str, Any]:
+    def start(self, *, fit_noise: bool) -> Raw:
         sharpness = np.asarray(np.log(FIRST_SHARPNESS), self.data.sets.dtype)
         return {**super().start(fit_noise=fit_noise), "sharpness": sharpness}
 
@@ -70,8 +72,8 @@ def fit(
         raise ValueError(f"loss must be one of {list(LOSSES)}, not {loss!r}.")
     batch, _, indicators = labelled(kernel, sets, labels)
     kernel = kernel.initialize(batch)
-    known = np.zeros(len(batch), batch.dtype)
-    objective = LOSSES[loss](kernel, Data(batch, *jax.device_put((indicators, known))))
+    observed = Observations(batch, indicators, np.zeros(len(batch)))
+    objective = LOSSES[loss](kernel, observed.padded(kernel))
     problem = objective.problem(objective.start(fit_noise=True))
     values = jax.device_get(best_values(problem, optimizer, steps, key, progress))
     noise = np.exp(float(values["noise"]) - float(values.get("amplitude", 0.0)))

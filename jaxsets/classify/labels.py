@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxsets.core.numerics import is_traced, unmasked
-from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets import PointSet, Sets, checked_batches
 from jaxsets.gp import observations
 from jaxsets.pairwise import Kernel
 
@@ -15,7 +15,7 @@ def labelled(kernel: Kernel, sets: Sets, labels: Any) -> tuple[PointSet, tuple, 
     observations.check_kernel_for_gp(kernel)
     if hasattr(sets, "__len__"):
         observations.check_count(len(sets))
-    batch = as_batch(sets, kernel.domain.noun)
+    [batch] = checked_batches(kernel.domain, sets=sets)
     if is_traced((kernel, batch, labels)):
         raise ValueError("A classifier is built from concrete values, outside jit, grad and vmap.")
     classes, numbers = np.unique(_checked(labels, len(batch)), return_inverse=True)

@@ -10,9 +10,14 @@ from jaxsets.core.numerics import dot
 from jaxsets.gp.likelihood import cholesky, inverse
 
 
+def frequencies(indicators: Float[Array, "n classes"]) -> Float[Array, "classes"]:
+    """Each class's share of the sets."""
+    return indicators.sum(0) / indicators.sum()
+
+
 def centred(indicators: Float[Array, "n classes"]) -> Float[Array, "n classes"]:
-    """Less the classes' frequencies, which are the prior mean."""
-    return indicators - indicators.mean(0)
+    """Less the classes' frequencies, which are the prior mean. Rows of zeros are padding."""
+    return indicators - indicators.sum(1, keepdims=True) * frequencies(indicators)
 
 
 def held_out_scores(
@@ -28,9 +33,8 @@ def cross_entropy(scores: Array, indicators: Array, sharpness: ArrayLike) -> Flo
     The targets allow for one wrong label in n + 2, by Laplace's rule of succession. Otherwise
     separable classes would drive the sharpness to infinity, and the gradient to 0.
     """
-    count, classes = indicators.shape
-    doubt = 1 / (count + 2)
-    targets = jnp.where(indicators == 1, 1 - doubt, doubt / (classes - 1))
+    doubt, present = 1 / (indicators.sum() + 2), indicators.sum(1, keepdims=True)
+    targets = present * jnp.where(indicators == 1, 1 - doubt, doubt / (indicators.shape[1] - 1))
     return -(targets * jax.nn.log_softmax(sharpness * scores)).sum()
 
 

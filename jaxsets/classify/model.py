@@ -1,6 +1,7 @@
 """A classifier of sets: a Gaussian process on each class's indicator, and a softmax."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,13 @@ from jaxtyping import Array, Float, ScalarLike
 
 from jaxsets import gp
 from jaxsets.classify.labels import labelled
-from jaxsets.classify.losses import centred, cross_entropy, held_out_scores
-from jaxsets.core.numerics import dot, safe_divide
+from jaxsets.classify.losses import centred, cross_entropy, frequencies, held_out_scores
+from jaxsets.core.numerics import cropped, dot, jit, reshaped, safe_divide
 from jaxsets.core.parameters import Module, check_positive, static
-from jaxsets.core.sets import Sets
+from jaxsets.core.sets import PointSet, Sets
+from jaxsets.gp.model import Solution
+from jaxsets.matrix import Prepared
+from jaxsets.matrix.blocks import by_blocks
 from jaxsets.pairwise import Kernel
 
 SHARPNESSES = np.geomspace(0.1, 1000, 400)
@@ -26,8 +30,8 @@ class Classifier(Module):
     #: It holds the kernel, the embedded training sets and the noise that all classes share.
     process: gp.Model
     frequencies: Float[Array, "classes"]
-    weights: Float[Array, "n classes"]
-    held_out: Float[Array, "n classes"]
+    weights: Float[Array, "rows classes"]
+    held_out: Float[Array, "rows classes"]
     sharpness: Float[Array, ""]
     #: The predictive variances from which a set is unfamiliar, and at which it is wholly so.
     familiar_variances: Float[Array, "2"]
@@ -45,7 +49,7 @@ class Classifier(Module):
 
     def scores(self, sets: Sets) -> Float[Array, "*batch classes"]:
         """The regression of each class's indicator. The largest wins."""
-        return self.frequencies + dot(self.process.prior_covariance(sets), self.weights)
+        return self._evaluate(sets, calibrated=False)
 
     def probabilities(self, sets: Sets) -> Float[Array, "*batch classes"]:
         """The softmax of the scores, calibrated on the training sets left out in turn.
@@ -53,7 +57,7 @@ class Classifier(Module):
         That calibration says nothing about a set with a larger predictive variance than theirs, so
         there the probabilities move to the classes' shares of the training sets.
         """
-        return _probabilities(self, self.scores(sets), self.process.predict(sets).variance)
+        return self._evaluate(sets, calibrated=True)
 
     def predict(self, sets: Sets) -> np.ndarray:
         """Each set's label with the largest score. Under ``jit``, use `scores`."""
@@ -61,7 +65,22 @@ class Classifier(Module):
 
     def leave_one_out(self) -> np.ndarray:
         """The label that each training set gets from all the others, at these hyperparameters."""
-        return self._labels(self.held_out)
+        return self._labels(self.process.observed(self.held_out))
+
+    def at_capacity(self) -> Self:
+        """The same predictions, from a pytree whose structure hides the number of training sets."""
+        return self.replace(process=self.process.at_capacity())
+
+    def _evaluate(self, sets: Sets, *, calibrated: bool) -> Float[Array, "*batch classes"]:
+        batch, shape = self.process._flattened(sets)
+        if not len(batch):
+            return jnp.zeros((*shape, len(self.classes)), self.weights.dtype)
+
+        def of_block(block: PointSet) -> Array:
+            values = _evaluate(self.at_capacity(), self.process.beside(block), calibrated)
+            return cropped(values, (len(block), len(self.classes)))
+
+        return reshaped(by_blocks(of_block, batch), (*shape, len(self.classes)))
 
     def _labels(self, scores: Array) -> np.ndarray:
         values = np.asarray(scores)
@@ -84,34 +103,41 @@ def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Cla
     batch, classes, indicators = labelled(kernel, sets, labels)
     check_positive("noise", noise, allow_zero=True)
     process = gp.condition(kernel, batch, np.zeros(len(batch)), noise)
-    weights, held_out, sharpness, variances = _calibrated(process, indicators)
-    frequencies = jnp.asarray(indicators.mean(0))
-    return Classifier(process, frequencies, weights, held_out, sharpness, variances, classes)
+    rows = np.pad(indicators, ((0, len(process.solution.noise) - len(batch)), (0, 0)))
+    return Classifier(process, *_calibrated(process.solution, rows), classes)
 
 
-@jax.jit
-def _probabilities(model: Classifier, scores: Array, variance: Array) -> Array:
+@partial(jit, static_argnums=2)
+def _evaluate(model: Classifier, new: Prepared, calibrated: bool) -> Float[Array, "m classes"]:
+    across, variance = model.process.correlate(new)
+    scores = model.frequencies + dot(across.T, model.weights)
+    if not calibrated:
+        return scores
     low, high = model.familiar_variances
-    doubt = jnp.clip(safe_divide(variance - low, high - low), 0, 1)[..., None]
+    doubt = jnp.clip(safe_divide(variance - low, high - low), 0, 1)[:, None]
     return (1 - doubt) * jax.nn.softmax(model.sharpness * scores) + doubt * model.frequencies
 
 
-def _familiar_variances(process: gp.Model, precisions: Array) -> Float[Array, "2"]:
-    """From what few held-out sets exceed, to the function's prior variance between sets."""
-    factor, noise = process.factor, process.relative_noise
-    priors = (factor**2).sum(1) - noise
-    between = priors.mean() - ((factor.sum(0) ** 2).sum() - noise.sum()) / len(noise) ** 2
-    usual = jnp.quantile(1 / precisions - noise, FAMILIAR_SHARE).clip(0)
-    high = jnp.minimum(jnp.maximum(between, 1.5 * usual), priors.max())
-    return jnp.stack([jnp.minimum(usual, 0.95 * high), high])
-
-
-@jax.jit
-def _calibrated(process: gp.Model, indicators: Array) -> tuple[Array, Array, Array, Array]:
-    factor = process.factor
+@jit
+def _calibrated(solution: Solution, indicators: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The fields of a `Classifier` that follow from the labels."""
+    factor = solution.factor
     weights = cho_solve((factor, True), centred(indicators))
     root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
     scores = held_out_scores(indicators, weights, precisions := (root**2).sum(0))
     choices = jnp.asarray(SHARPNESSES, factor.dtype)
     losses = jax.lax.map(lambda sharpness: cross_entropy(scores, indicators, sharpness), choices)
-    return weights, scores, choices[losses.argmin()], _familiar_variances(process, precisions)
+    variances = _familiar_variances(solution, precisions)
+    return frequencies(indicators), weights, scores, choices[losses.argmin()], variances
+
+
+def _familiar_variances(solution: Solution, precisions: Array) -> Float[Array, "2"]:
+    """From what few held-out sets exceed, to the function's prior variance between sets."""
+    present = solution.noise != jnp.inf
+    factor, noise = present[:, None] * solution.factor, jnp.where(present, solution.noise, 0)
+    priors, count = (factor**2).sum(1) - noise, present.sum().astype(noise.dtype)
+    between = priors.sum() / count - ((factor.sum(0) ** 2).sum() - noise.sum()) / count**2
+    held_out = jnp.where(present, 1 / precisions - noise, jnp.nan)
+    usual = jnp.nanquantile(held_out, FAMILIAR_SHARE).clip(0)
+    high = jnp.minimum(jnp.maximum(between, 1.5 * usual), priors.max())
+    return jnp.stack([jnp.minimum(usual, 0.95 * high), high])

@@ -7,14 +7,14 @@ import numpy as np
 import scipy
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.clouds.mean_maps import check_lengthscale, lengthscales
 from jaxsets.clouds.transport import CloudSolver
 from jaxsets.core.numerics import nan_where
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import WHOLE_POINTS
 from jaxsets.ops.callbacks import solved_flows, solved_value
 from jaxsets.ops.calls import set_function
-from jaxsets.ops.solvers import Flows, by_solver
+from jaxsets.ops.pair_sums import check_lengthscale
+from jaxsets.ops.solvers import Flows
 
 
 class Assignment(CloudSolver):
@@ -35,7 +35,7 @@ class Assignment(CloudSolver):
         gains = np.exp(-scipy.spatial.distance.cdist(a, b, "sqeuclidean"))
         return math.fsum(gains[scipy.optimize.linear_sum_assignment(gains, True)].tolist())
 
-    def moves(self, a: np.ndarray, b: np.ndarray) -> Flows | None:
+    def flows(self, a: np.ndarray, b: np.ndarray) -> Flows | None:
         squares = scipy.spatial.distance.cdist(a, b, "sqeuclidean")
         # Relative to the closest pair, so that far-apart sets still have the right gradient.
         if not np.isfinite(closest := squares.min(initial=np.inf)):
@@ -45,7 +45,8 @@ class Assignment(CloudSolver):
 
 def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
     """`optimal_assignment` for sets with clear padding."""
-    return solved_value(Assignment, _from_moves, x, y, lengthscales(lengthscale, x.dimension))
+    check_lengthscale(lengthscale, x.dimension)
+    return solved_value(Assignment, _from_moves, x, y, jnp.squeeze(lengthscale))
 
 
 def _from_moves(x: PointSet, y: PointSet, widths: Array) -> Float[Array, ""]:
@@ -55,7 +56,7 @@ def _from_moves(x: PointSet, y: PointSet, widths: Array) -> Float[Array, ""]:
     return nan_where(value, jnp.isnan(x.weights.sum() + y.weights.sum()))
 
 
-@set_function(WHOLE_POINTS, positive=("lengthscale",), shortcut=by_solver(Assignment))
+@set_function(WHOLE_POINTS, positive=("lengthscale",), solver=Assignment)
 def optimal_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
     r"""The best one-to-one match of the smaller set into the larger. It calls SciPy on the host.
 

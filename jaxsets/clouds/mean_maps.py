@@ -1,19 +1,16 @@
 """Clouds as mean embeddings of a radial kernel, and the distance between those."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.numerics import safe_sqrt
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
-from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.ops.calls import set_function
-from jaxsets.ops.grid import Bumps
-from jaxsets.ops.radial import radial_sum
+from jaxsets.ops.pair_sums import GaussianSum, RadialSum
+from jaxsets.ops.structures import induced_square
 
 #: Gives each point a positive weight, from an ``[n, d]`` array of points.
 type Weight = Callable[[Array], Array]
@@ -31,54 +28,12 @@ def probability(x: PointSet, weight: Weight | None = None) -> PointSet:
     return PointSet.unchecked(x.points, masses / masses.sum())
 
 
-def check_lengthscale(lengthscale: ArrayLike, dimension: int) -> None:
-    """Refuse all but one number, or one for each coordinate."""
-    if getattr(lengthscale, "shape", ()) not in ((), (1,), (dimension,)):
-        raise ValueError(
-            f"lengthscale has shape {jnp.shape(lengthscale)}, but the points have {dimension} "
-            "coordinates. Give one number, or one for each."
-        )
-
-
-def lengthscales(lengthscale: ArrayLike, dimension: int) -> Array:
-    """One number, or one for each coordinate."""
-    check_lengthscale(lengthscale, dimension)
-    return jnp.squeeze(jnp.asarray(lengthscale))
-
-
-def mean_product(x: PointSet, y: PointSet, lengthscale: ArrayLike, base: str) -> Float[Array, ""]:
-    """`mean_map` for clouds that are probabilities already."""
-    return radial_sum(base, x, y, lengthscales(lengthscale, x.dimension) ** -2)
-
-
-def mean_bumps(x: PointSet, lengthscale: ArrayLike) -> Bumps:
-    """A probability as a sum of Gaussians."""
-    width = jnp.broadcast_to(lengthscales(lengthscale, x.dimension), x.dimension)
-    return Bumps(x.points, jnp.zeros_like(x.points), x.weights, width)
-
-
-class Embedding(NamedTuple):
-    """A probability with its mean map against itself: as it is, and minus 1."""
-
-    cloud: PointSet
-    own: Float[Array, ""]
-    lowered: Float[Array, ""]
-
-
-def embedding(x: PointSet, lengthscale: ArrayLike, base: str) -> Embedding:
-    """The part of `mmd_squared` that needs only one probability."""
-    rates = lengthscales(lengthscale, x.dimension) ** -2
-    sums = jax.vmap(lambda lowered: radial_sum(base, x, x, rates, lowered))
-    return Embedding(x, *sums(jnp.array([False, True])))
-
-
-def discrepancy(a: Embedding, b: Embedding, lengthscale: ArrayLike, base: str) -> Float[Array, ""]:
-    """`mmd_squared` for two embeddings."""
-    # With a wide lengthscale every term is near 1. Taking 1 from each leaves the result its digits.
-    wide = a.own + b.own > 1
-    rates = lengthscales(lengthscale, a.cloud.dimension) ** -2
-    across = radial_sum(base, a.cloud, b.cloud, rates, wide)
-    return jnp.where(wide, a.lowered + b.lowered, a.own + b.own) - 2 * across
+def mean_embedding(lengthscale: ArrayLike, base: str, weight: Weight | None) -> RadialSum:
+    """The structure of `mean_map`."""
+    kind = GaussianSum if base == "gaussian" else RadialSum
+    return kind(
+        lengthscale, masses=lambda x: probability(x, weight).weights, base=base, unit_mass=True
+    )
 
 
 @set_function(CLOUD, positive=("lengthscale",), static=("base", "weight"))
@@ -100,7 +55,7 @@ def mean_map(
     >>> round(float(mean_map([[0.0, 0.0]], [[1.0, 0.0]], lengthscale=1)), 4)
     0.6065
     """
-    return mean_product(probability(x, weight), probability(y, weight), lengthscale, base)
+    return mean_embedding(lengthscale, base, weight)(x, y)
 
 
 @set_function(CLOUD, positive=("lengthscale",), static=("base", "weight"))
@@ -116,8 +71,7 @@ def mmd_squared(
     >>> round(float(mmd_squared([[0.0, 0.0]], [[1.0, 0.0]], lengthscale=1)), 4)
     0.7869
     """
-    a, b = (embedding(probability(z, weight), lengthscale, base) for z in (x, y))
-    return zero_if_equal(discrepancy(a, b, lengthscale, base), fingerprint(x), fingerprint(y))
+    return induced_square(mean_embedding(lengthscale, base, weight), x, y)
 
 
 @set_function(CLOUD, positive=("lengthscale",), static=("base", "weight"))

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.clouds.factors import triangle
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
-from jaxsets.core.numerics import dot, known, nan_where, safe_sqrt
+from jaxsets.core.numerics import dot, jit, known, nan_where, safe_sqrt
 from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
@@ -46,7 +46,7 @@ def any_singular(sets: PointSet) -> bool:
     return bool((variances[:, -1] <= FLOOR * variances.sum(1)).any())
 
 
-@jax.jit
+@jit
 @jax.vmap
 def _widths(x: PointSet) -> Float[Array, "d"]:
     return principal_axes(deviations(x.cleared())[1])[0]

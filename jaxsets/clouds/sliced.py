@@ -1,6 +1,7 @@
 """Wasserstein distances on the line, and their mean over slices."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxsets.clouds.mean_maps import probability
 from jaxsets.clouds.quantiles import Quantiles, mean_square, norm, quantiles
-from jaxsets.core.numerics import dot, known, nan_where, on_cpu, round_up_size, safe_sqrt
+from jaxsets.core.numerics import Values, dot, known, nan_where, on_cpu, safe_sqrt
 from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
@@ -21,12 +22,11 @@ from jaxsets.ops.directions import (
     check_directions,
     check_slices,
     concrete_unit_vectors,
+    direction_count,
     unit_vectors,
 )
-from jaxsets.ops.solvers import Shortcut, unpadded
-
-# A product of two counts must fit 32 bits.
-MAX_SHARED_COUNT = 2**15
+from jaxsets.ops.solvers import Solver
+from jaxsets.ops.structures import HostSolver
 
 
 class Slices(NamedTuple):
@@ -37,12 +37,29 @@ class Slices(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Intervals of levels, from ``numerator / denominator`` on, that no cloud of a batch splits."""
+    """Intervals of levels, from ``numerator / denominator`` on, on which quantiles are constant."""
 
     numerators: Int[np.ndarray, "cells"]
     denominators: Int[np.ndarray, "cells"]
     widths: Float[np.ndarray, "cells"]
-    origin: Float[np.ndarray, "d"]
+
+    def ranks(self, count: ArrayLike) -> Int[Values, "cells"]:
+        """Which of so many sorted points, of equal weight, is the quantile on each cell."""
+        return self.numerators * count // self.denominators
+
+
+def cells_of(counts: Sequence[int]) -> Cells:
+    """The cells that no cloud splits which has one of these numbers of equal weights."""
+    numerators = np.concatenate([np.arange(count) for count in counts])
+    denominators = np.repeat(counts, counts)
+    levels, first = np.unique(numerators / denominators, return_index=True)
+    return Cells(numerators[first], denominators[first], np.append(levels[1:], 1) - levels)
+
+
+def has_equal_weights(sets: PointSet) -> bool:
+    """Whether, within each concrete cloud, all points weigh the same."""
+    weights = np.asarray(sets.weights)
+    return not ((weights != 0) & (weights != weights.max(-1, keepdims=True))).any()
 
 
 def check_order(p: Any = 2, *, finite: bool = False) -> None:
@@ -83,58 +100,45 @@ def slices(x: PointSet, units: Float[Array, "M d"]) -> Slices:
     return Slices(anchor, quantiles(dot(units, offsets.T), x.weights))
 
 
-def compare_slices(a: Slices, b: Slices, units: Array, shares: Array, p: Any) -> Float[Array, ""]:
-    """The sliced distance, or its square if `is_quadratic`."""
-    shifts = dot(units, a.anchor - b.anchor)
-    if is_quadratic(p):
-        return mean_square(a.quantiles, b.quantiles, shifts, shares)
-    return norm(a.quantiles, b.quantiles, shifts, shares, p)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sliced(HostSolver):
+    """The structure of `sliced_wasserstein`. For p = 2 it has a route of its own."""
+
+    directions: Any
+    p: Any
+    weights: Any
+
+    def units_and_shares(self, points: Array) -> tuple[Float[Array, "M d"], Float[Array, "M"]]:
+        """The directions for such points, and the share of each in the mean."""
+        units = unit_vectors(self.directions, points.shape[-1], points.dtype)
+        return units, direction_shares(self.weights, units)
 
 
-def shared_cells(batches: Sequence[PointSet], limit: float) -> Cells | None:
-    """At most ``limit`` cells for NumPy batches, if each cloud's points weigh the same."""
-    for sets in batches:
-        if (sets.mask & (sets.weights != sets.weights.max(1, keepdims=True))).any():
-            return None
-    counts = np.unique(np.concatenate([sets.count for sets in batches]))
-    if not 0 < counts[0] <= counts[-1] <= min(limit, MAX_SHARED_COUNT):
-        return None
-    if (origin := _common_origin(batches)) is None:
-        return None
-    numerators = np.concatenate([np.arange(count) for count in counts])
-    denominators = np.repeat(counts, counts)
-    levels, first = np.unique(numerators / denominators, return_index=True)
-    if len(levels) > limit:
-        return None
-    spare = (0, round_up_size(len(levels)) - len(levels))
-    first, widths = np.pad(first, spare), np.pad(np.diff(levels, append=1), spare)
-    return Cells(numerators[first], denominators[first], widths, origin)
+def sliced(directions: Any, p: Any, weights: Any) -> Sliced:
+    """It gives the distance, or its square if `is_quadratic`."""
 
+    def each(x: PointSet) -> Slices:
+        return slices(x, structure.units_and_shares(x.points)[0])
 
-def _common_origin(batches: Sequence[PointSet]) -> np.ndarray | None:
-    """A point from which the clouds' means keep their digits, if there is one."""
-    firsts, reaches = [], []
-    for sets in batches:
-        first = sets.points[np.arange(len(sets)), sets.mask.argmax(1)]
-        offsets = np.where(sets.mask[..., None], sets.points, first[:, None]) - first[:, None]
-        firsts.append(first)
-        reaches.append(np.abs(offsets).reshape(len(sets), -1).max(1))
-    points = np.concatenate(firsts)
-    origin = np.median(points, 0)
-    room = 32 if points.dtype == np.float32 else 2**17
-    near = np.abs(points - origin).max() <= room * np.median(np.concatenate(reaches))
-    return origin if near else None
+    def pair(a: Slices, b: Slices) -> Float[Array, ""]:
+        units, shares = structure.units_and_shares(a.anchor)
+        shifts = dot(units, a.anchor - b.anchor)
+        if is_quadratic(p):
+            return mean_square(a.quantiles, b.quantiles, shifts, shares)
+        return norm(a.quantiles, b.quantiles, shifts, shares, p)
 
-
-def cell_features(x: PointSet, cells: Cells, units: Array, shares: Array) -> tuple[Array, Array]:
-    """The shape and the position of a cloud, as vectors whose squared distances sum to SW_2^2."""
-    anchor, (values, _) = slices(x, units)
-    means = (values * (jnp.arange(x.capacity) < x.count)).sum(1) / x.count.astype(x.dtype)
-    scales = safe_sqrt(shares)
-    centred = (scales[:, None] * (values - means[:, None])).T
-    rows = centred[cells.numerators * x.count // cells.denominators]
-    shape = jnp.sqrt(cells.widths).astype(x.dtype)[:, None] * rows
-    return shape.ravel(), scales * (dot(units, anchor - cells.origin.astype(x.dtype)) + means)
+    structure = Sliced(
+        pair,
+        each,
+        solver=partial(QuantileSorter, directions, p, weights),
+        calls_host=False,
+        pair_cost=lambda n, m, d: direction_count(directions) * (n + m),
+        thread_safe=True,
+        directions=directions,
+        p=p,
+        weights=weights,
+    )
+    return structure
 
 
 def direction_shares(weights: ArrayLike | None, units: Array) -> Float[Array, "M"]:
@@ -147,50 +151,51 @@ def direction_shares(weights: ArrayLike | None, units: Array) -> Float[Array, "M
     return nan_where(weights / weights.sum(), (weights <= 0).any())
 
 
-def _distance(x: PointSet, y: PointSet, units: Array, weights: Any, p: Any) -> Float[Array, ""]:
-    a, b = slices(x, units), slices(y, units)
-    value = compare_slices(a, b, units, direction_shares(weights, units), p)
+def _distance(x: PointSet, y: PointSet, directions: Any, weights: Any, p: Any) -> Float[Array, ""]:
+    value = sliced(directions, p, weights)(x, y)
     value = zero_if_equal(value, fingerprint(x), fingerprint(y))
     return safe_sqrt(value) if is_quadratic(p) else nan_where(value, jnp.less(p, 1))
 
 
-def _sliced_in_numpy(
-    x: PointSet, y: PointSet, directions: Any = 50, p: Any = 2, weights: Any = None
-) -> float | None:
-    """`sliced_wasserstein` on a CPU, for concrete clouds whose points weigh the same."""
-    (a, left), (b, right) = unpadded(x), unpadded(y)
-    units = concrete_unit_vectors(directions, x.dimension)
-    weighted = left is not None or right is not None or weights is not None
-    if weighted or units is None or not on_cpu():
-        return None
-    n, m, p = len(a), len(b), float(p)
-    check_slices(len(units), n + m)
-    first, second = (a.T, b.T) if x.dimension == 1 else (units @ (z - a[0]).T for z in (a, b))
-    first, second = np.sort(first), np.sort(second)
-    if n == m:
-        gaps, widths = first - second, np.full(n, float(m))
-    else:
-        # The cells' edges, in units of 1 / (n m).
-        edges = np.concatenate([np.arange(0, n * m, m), np.arange(0, n * m + 1, n)])
-        edges.sort()
-        gaps = first.take(edges[:-1] // m, 1) - second.take(edges[:-1] // n, 1)
-        widths = edges[1:] - edges[:-1]
-    unit = 1.0 if p <= 2 else float(np.abs(gaps).max()) or 1.0
-    powers = gaps * gaps if p == 2 else np.abs(gaps / unit) ** p
-    mean = sum((powers @ widths).tolist()) / (n * m * len(gaps))
-    return mean and unit * mean ** (1 / p)
+class QuantileSorter(Solver):
+    """For one pair of clouds whose points weigh the same, on a CPU: NumPy sorts faster than XLA.
+
+    No ``directions`` stand for clouds on a line.
+    """
+
+    def __init__(self, directions: Any = 50, p: Any = 2, weights: Any = None) -> None:
+        self.directions, self.p, self.weights = directions, float(p), weights
+
+    def accepts(self, sets: Sequence[PointSet]) -> bool:
+        if self.weights is not None or any(x.batch_shape for x in sets) or not on_cpu():
+            return False
+        return self._units(sets[0].dimension) is not None and all(map(has_equal_weights, sets))
+
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return points
+
+    def value(self, a: np.ndarray, b: np.ndarray) -> float:
+        units, p = self._units(a.shape[1]), self.p
+        assert units is not None
+        check_slices(len(units), len(a) + len(b))
+        # Projecting map coordinates would round them. On a line there is nothing to round.
+        origin = a[0] if a.shape[1] > 1 else 0
+        cells = cells_of([len(a), len(b)])
+        first, second = (
+            np.sort(units @ (x - origin).T).take(cells.ranks(len(x)), 1) for x in (a, b)
+        )
+        gaps = np.abs(first - second)
+        unit = 1.0 if p <= 2 else float(gaps.max()) or 1.0
+        mean = ((gaps / unit) ** p @ cells.widths).mean()
+        return mean and unit * mean ** (1 / p)
+
+    def _units(self, dimension: int) -> np.ndarray | None:
+        if self.directions is None:
+            return np.ones((1, 1)) if dimension == 1 else None
+        return concrete_unit_vectors(self.directions, dimension)
 
 
-def sorting_shortcut(**arguments: Any) -> Shortcut:
-    """The `Shortcut` of `sliced_wasserstein` with these arguments."""
-    return partial(_sliced_in_numpy, **arguments)
-
-
-def _line_shortcut(p: Any = 2) -> Shortcut:
-    return lambda x, y: _sliced_in_numpy(x, y, 1, p) if x.dimension == 1 else None
-
-
-@set_function(CLOUD, static=("p",), check=check_order, shortcut=_line_shortcut)
+@set_function(CLOUD, static=("p",), check=check_order, solver=partial(QuantileSorter, None))
 def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact Wasserstein distance between ``[n, 1]`` clouds, for any sizes and weights.
 
@@ -204,10 +209,10 @@ def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
             f"wasserstein_1d takes [n, 1] points, but these have {x.dimension} coordinates. "
             "Use sliced_wasserstein or wasserstein."
         )
-    return _distance(x, y, jnp.ones((1, 1), x.dtype), None, p)
+    return _distance(x, y, 1, None, p)
 
 
-@set_function(CLOUD, static=("directions", "p"), check=check_slicing, shortcut=sorting_shortcut)
+@set_function(CLOUD, static=("directions", "p"), check=check_slicing, solver=QuantileSorter)
 def sliced_wasserstein(
     x: PointSet,
     y: PointSet,
@@ -225,4 +230,4 @@ def sliced_wasserstein(
     >>> round(float(sliced_wasserstein([[0.0, 0.0]], [[1.0, 1.0]])), 4)
     1.0
     """
-    return _distance(x, y, unit_vectors(directions, x.dimension, x.dtype), weights, p)
+    return _distance(x, y, directions, weights, p)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.factors import eigenvectors
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
-from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.numerics import dot, jit, safe_divide, safe_sqrt
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
 from jaxsets.core.sets.summaries import typical
@@ -56,7 +56,7 @@ def feature_spreads(sets: PointSet) -> tuple[np.ndarray, np.ndarray]:
     return np.where(spreads > noise, spreads, 0), sizes
 
 
-_describe_all = jax.jit(jax.vmap(lambda x: describe(x.cleared())))
+_describe_all = jit(jax.vmap(lambda x: describe(x.cleared())))
 
 
 def _settled(axes: Array, groups: Array) -> Array:

@@ -20,7 +20,7 @@ from jaxsets.core.sets.domains import CLOUD
 from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.ops.callbacks import solved_flows, solved_value
 from jaxsets.ops.calls import set_function
-from jaxsets.ops.solvers import LEAST_SIZE, THREADED_PAIRS, Flows, Solver, by_solver
+from jaxsets.ops.solvers import LEAST_SIZE, THREADED_PAIRS, Flows, Solver
 
 # The solver resolves about 1e-15 of the largest cost. Beside an outlier, or with a large p, the
 # costs that matter can be smaller, so those beyond this multiple of them are cut.
@@ -100,13 +100,13 @@ class Transport(CloudSolver):
             mean = log["cost"] / total if log["result_code"] == OPTIMAL else 0
         if mean * COST_RANGE >= 1:
             return math.sqrt(largest) * mean ** (1 / p)
-        if (moves := self.moves(a, b)) is None:
+        if (moves := self.flows(a, b)) is None:
             return math.nan
         paid = ((a.points[moves.rows] - b.points[moves.columns]) ** 2).sum(1)
         longest = paid.max()
         return longest and math.sqrt(longest) * (moves.flows @ _costs(paid, longest, p)) ** (1 / p)
 
-    def moves(self, a: Cloud, b: Cloud) -> Flows | None:
+    def flows(self, a: Cloud, b: Cloud) -> Flows | None:
         """The potentials are in units of the largest cost that is paid."""
         p, squares = float(self.p), scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
         cap = largest = float(squares.max(initial=0)) or 1.0
@@ -176,7 +176,7 @@ def _cost_of_moves(quadratic: bool, x: PointSet, y: PointSet, p: Array) -> Float
     CLOUD,
     static=("p",),
     check=functools.partial(check_order, finite=True),
-    shortcut=by_solver(Transport),
+    solver=Transport,
 )
 def wasserstein(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact Wasserstein distance. It calls POT on the host: install ``jaxsets[transport]``.

@@ -1,10 +1,12 @@
 """Refuse a request that memory cannot hold, before anything is allocated for it."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxsets.core.numerics import default_device, is_transformed
 
@@ -40,19 +42,21 @@ def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
     """
 
     def decorate(program: Any) -> Callable[..., Any]:
-        needs: dict[Any, int] = {}
+        @functools.lru_cache(maxsize=256)
+        def need(structure: jax.tree_util.PyTreeDef, *shapes: object) -> int:
+            """The bytes of results and scratch space. The call itself reuses the compilation."""
+            sizes = program.lower(*structure.unflatten(shapes)).compile().memory_analysis()
+            return 0 if sizes is None else sizes.temp_size_in_bytes + sizes.output_size_in_bytes
 
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: object) -> object:
             leaves, structure = jax.tree.flatten(arguments)
             # Within a transformation, only the outer program runs.
-            if is_small(leaves) or is_transformed():
+            if max(map(_magnitude, leaves), default=0) < LARGE or is_transformed():
                 return program(*arguments)
-            if (key := (structure, *map(_signature, leaves))) not in needs:
-                needs[key] = _need(program, arguments)
-            if needs[key] > ALWAYS_FITS:
+            if (size := need(structure, *map(_abstract, leaves))) > ALWAYS_FITS:
                 largest = max(leaves, key=_magnitude)
                 check_memory(
-                    needs[key],
+                    size,
                     f"{request.format(*arguments)}, on input as large as "
                     f"{list(getattr(largest, 'shape', [largest]))},",
                     "Pass fewer points, sets or samples at a time. Gaussian sums and sliced "
@@ -65,23 +69,17 @@ def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
     return decorate
 
 
-def is_small(leaves: list[Any]) -> bool:
-    """Whether all of a program's arrays and counts are too small for its memory to matter."""
-    return max(map(_magnitude, leaves), default=0) < LARGE
-
-
-def _magnitude(leaf: Any) -> int:
+def _magnitude(leaf: object) -> int:
     return leaf if type(leaf) is int else getattr(leaf, "size", 0)
 
 
-def _signature(leaf: Any) -> Any:
-    return (leaf.shape, leaf.dtype) if hasattr(leaf, "dtype") else _magnitude(leaf)
-
-
-def _need(program: Any, arguments: tuple[Any, ...]) -> int:
-    """The bytes of a call's results and scratch space. The call itself reuses the compilation."""
-    sizes = program.lower(*arguments).compile().memory_analysis()
-    return 0 if sizes is None else sizes.temp_size_in_bytes + sizes.output_size_in_bytes
+def _abstract(leaf: object) -> object:
+    """What compilation depends on. Anything but an array or a float may be a static argument."""
+    if not isinstance(leaf, float | np.ndarray | np.floating | jax.Array):
+        return leaf
+    kind = jax.typeof(leaf)
+    sharding = leaf.sharding if isinstance(leaf, jax.Array) and leaf.committed else None
+    return jax.ShapeDtypeStruct(kind.shape, kind.dtype, weak_type=kind.weak_type, sharding=sharding)
 
 
 def gigabytes(size: float) -> str:

@@ -1,15 +1,16 @@
 """Small numerical tools that the whole library shares."""
 
 import math
-import threading
+import typing
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache, partial, wraps
 from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import get_opaque_trace_state
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike
 
@@ -37,20 +38,30 @@ def _is_tracer(leaf: Any) -> bool:
 
 def is_transformed() -> bool:
     """Whether this runs within a JAX transformation, even one that follows none of its values."""
-    current, untransformed = _trace_states()
-    return current() != untransformed
+    current = get_opaque_trace_state()
+    with jax.core.eval_context():
+        return current != get_opaque_trace_state()
 
 
-@cache
-def _trace_states() -> tuple[Any, Any]:
-    from jax.extend.core import get_opaque_trace_state  # Slow to import.
+def jit[F: Callable[..., Any]](
+    fn: F, static_argnums: int | tuple[int, ...] = (), donate_argnums: int | tuple[int, ...] = ()
+) -> F:
+    """`jax.jit` of a function that is `broadcasting`."""
+    compiled = jax.jit(
+        broadcasting(fn), static_argnums=static_argnums, donate_argnums=donate_argnums
+    )
+    return typing.cast(F, compiled)
 
-    # A new thread starts outside all transformations.
-    states: list[Any] = []
-    fresh = threading.Thread(target=lambda: states.append(get_opaque_trace_state()))
-    fresh.start()
-    fresh.join()
-    return get_opaque_trace_state, states[0]
+
+def broadcasting[F: Callable[..., Any]](fn: F) -> F:
+    """``fn`` with NumPy's broadcasting, also for users who have JAX refuse it in their own code."""
+
+    @wraps(fn)
+    def call(*args: object, **kwargs: object) -> object:
+        with jax.numpy_rank_promotion("allow"):
+            return fn(*args, **kwargs)
+
+    return typing.cast(F, call)
 
 
 def known[Tree](tree: Tree) -> Tree | None:
@@ -149,6 +160,13 @@ def cropped(values: Array, shape: tuple[int, ...]) -> Array:
     return jax.device_put(np.asarray(values)[corner]) if on_host else values[corner]
 
 
+def reshaped(values: Array, shape: tuple[int, ...]) -> Array:
+    """``values.reshape(shape)``, and on a CPU without compiling."""
+    if values.shape == shape or is_traced(values) or not on_cpu():
+        return values.reshape(shape)
+    return jax.device_put(np.asarray(values).reshape(shape))
+
+
 def safe_power(value: ArrayLike, exponent: ArrayLike) -> Array:
     """``value ** exponent``, with value and gradient 0 where ``value <= 0``. NaN stays NaN."""
     zero = jnp.less_equal(value, 0)
@@ -181,11 +199,12 @@ def nan_where(value: Array, where: ArrayLike) -> Array:
     return value + jnp.where(where, jnp.nan, 0).astype(value.dtype)
 
 
-def exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
+def exact_sum[V: Values](a: V, b: V) -> tuple[V, V]:
     """``a + b`` as rounded, and what the rounding lost (Knuth's two-sum)."""
     total = a + b
     share = total - a
-    return total, jax.lax.stop_gradient((a - (total - share)) + (b - share))
+    lost = (a - (total - share)) + (b - share)
+    return total, jax.lax.stop_gradient(lost) if is_traced(lost) else lost
 
 
 def unfused(fn: Callable[..., Any], *arguments: Any) -> Any:
@@ -210,7 +229,6 @@ def symmetrized(matrix: Array) -> Array:
     # Fused with what made the matrix, the two terms would be rounded differently.
     matrix = jax.lax.optimization_barrier(matrix)
 
-    # Selecting one triangle by index instead crashes jaxlib 0.10's compiler at 1,000 rows.
     def mean(a: Array, b: Array) -> Array:
         return a / 2 + b / 2
 

@@ -157,6 +157,14 @@ class Module:
         other.validate()
         return other
 
+    @classmethod
+    def unchecked(cls, source: Module, *names: str) -> Self:
+        """One of this class with these fields of another module, which has checked them."""
+        module = object.__new__(cls)
+        vars(module).update({name: getattr(source, name) for name in names})
+        vars(module)["_tags"] = {name: source.tags[name] for name in names}
+        return module
+
     def with_arguments(self, arguments: dict[str, Parameter]) -> Self:
         """A copy with further hyperparameters, for classes that wrap a user's function."""
         other = copy.copy(self)

@@ -1,13 +1,10 @@
-"""Which threads do the work."""
+"""A `map` on threads that Ctrl-C stops."""
 
-import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
-
-import jax
 
 # Enough that one slow task seldom leaves the other threads idle.
 QUEUED_PER_THREAD = 16
@@ -29,24 +26,3 @@ def threaded_map[R](fn: Callable[[Any], R], tasks: Iterable[Any], threads: int) 
             yield queued.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def jit_in_this_thread[R](fn: Callable[..., R]) -> Callable[..., R]:
-    """`jax.jit` for a CPU outside all transformations, which hands no work to XLA's own threads.
-
-    A handover takes longer than a small program, and makes calls from several threads take turns.
-    XLA starts a program in the caller's thread if it holds a callback, even one never reached.
-    This was checked on jaxlib 0.10.0 to 0.12.2; where it fails, calls are only slower.
-    """
-
-    @functools.wraps(fn)
-    def with_callback(*arguments: Any) -> R:
-        result = fn(*arguments)
-        return jax.lax.cond(False, lambda: jax.pure_callback(_same, result, result), lambda: result)
-
-    unsplit = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-    return jax.jit(with_callback, compiler_options=unsplit)
-
-
-def _same[R](value: R) -> R:
-    return value

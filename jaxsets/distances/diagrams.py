@@ -1,20 +1,20 @@
 """Distances on diagrams."""
 
 import math
-from typing import Any
+from functools import partial
+from typing import Self
 
-from jaxtyping import Array, Float
-
-from jaxsets.core.numerics import is_traced
 from jaxsets.core.parameters import Parameter, count_or_array, positive, static
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
-from jaxsets.kernels.diagrams import FisherEmbedding
-from jaxsets.pairwise import Distance
+from jaxsets.core.sets.domains import DIAGRAM, ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
+from jaxsets.core.sets.summaries import typical_lifetime
+from jaxsets.ops.directions import direction_count
+from jaxsets.pairwise import Direct, Distance, HostSolver
 from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
-from jaxsets.persistence.landscapes import Barcode, barcode, barcode_distance, pair_cost
-from jaxsets.persistence.sliced import Slices, Sorter, sliced_distance, slices
+from jaxsets.persistence.information import fisher_information
+from jaxsets.persistence.landscapes import barcode, barcode_distance, pair_cost
+from jaxsets.persistence.sliced import Sorter, sliced_distance, slices
 from jaxsets.persistence.solvers import Matcher
 from jaxsets.persistence.transport import matching_cost
 
@@ -23,8 +23,7 @@ class DiagramDistance(Distance):
     """`compare` gives these distances themselves, for a power of a long bar could overflow."""
 
     domain = WHOLE_DIAGRAM
-    power = 1
-    threaded = True
+    compare_is_squared = False
     alternative = "Laplace(DiagramSlicedWasserstein()) or RBF(Induced(ScaleSpace()))"
 
 
@@ -42,11 +41,8 @@ class DiagramWasserstein(DiagramDistance):
     def validate(self) -> None:
         check_arguments(p=self.p, ground=self.ground)
 
-    def solver(self) -> Matcher:
-        return Matcher(self.p, self.ground)
-
-    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return matching_cost(a, b, self.p, self.ground)
+    def structure(self) -> HostSolver:
+        return _matched(self.p, self.ground)
 
 
 class Bottleneck(DiagramDistance):
@@ -62,11 +58,8 @@ class Bottleneck(DiagramDistance):
     def validate(self) -> None:
         check_arguments(ground=self.ground)
 
-    def solver(self) -> Matcher:
-        return Matcher(math.inf, self.ground)
-
-    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return matching_cost(a, b, math.inf, self.ground)
+    def structure(self) -> HostSolver:
+        return _matched(math.inf, self.ground)
 
 
 class EntropicDiagramWasserstein(DiagramDistance):
@@ -84,11 +77,12 @@ class EntropicDiagramWasserstein(DiagramDistance):
     def validate(self) -> None:
         check_finite_order(p=self.p, ground=self.ground, steps=self.steps)
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 4 * (n + m) ** 2
-
-    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return entropic_distance(a, b, self.p, self.ground, self.epsilon, self.steps)
+    def structure(self) -> Direct:
+        return Direct(
+            lambda f, g: entropic_distance(f, g, self.p, self.ground, self.epsilon, self.steps),
+            pair_cost=lambda n, m, d: 4 * (n + m) ** 2,
+            thread_safe=True,
+        )
 
 
 class DiagramSlicedWasserstein(DiagramDistance):
@@ -98,25 +92,21 @@ class DiagramSlicedWasserstein(DiagramDistance):
     0.8536
     """
 
-    directions: Any = count_or_array(50, fitted=False)
+    directions: Parameter = count_or_array(50, fitted=False)
     negative_type = True
-    on_host = False
 
     def validate(self) -> None:
         check_arguments(directions=self.directions)
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        count = len(self.directions) if hasattr(self.directions, "__len__") else self.directions
-        return 4 * (n + m) * count
-
-    def solver(self) -> Sorter | None:
-        return None if is_traced(self.directions) else Sorter(self.directions)
-
-    def embed(self, x: PointSet) -> Slices:
-        return slices(x, self.directions)
-
-    def compare(self, a: Slices, b: Slices) -> Float[Array, ""]:
-        return sliced_distance(a, b)
+    def structure(self) -> HostSolver:
+        return HostSolver(
+            sliced_distance,
+            partial(slices, directions=self.directions),
+            solver=partial(Sorter, self.directions),
+            calls_host=False,
+            pair_cost=lambda n, m, d: 4 * (n + m) * direction_count(self.directions),
+            thread_safe=True,
+        )
 
 
 class LandscapeDistance(DiagramDistance):
@@ -140,19 +130,28 @@ class LandscapeDistance(DiagramDistance):
     def negative_type(self) -> bool:
         return self.p <= 2
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        return pair_cost(n, m)
-
-    def embed(self, x: PointSet) -> Barcode:
-        return barcode(x)
-
-    def compare(self, a: Barcode, b: Barcode) -> Float[Array, ""]:
-        return barcode_distance(a, b, self.p)
+    def structure(self) -> Direct:
+        distance = partial(barcode_distance, p=self.p)
+        return Direct(distance, barcode, pair_cost=pair_cost, thread_safe=True)
 
 
-class FisherDistance(FisherEmbedding, DiagramDistance):
+class FisherDistance(DiagramDistance):
     """`persistence.fisher` as a distance, with the bandwidth of `kernels.Fisher`.
 
     >>> round(float(FisherDistance(bandwidth=1)([[0, 2]], [])), 4)
     0.4804
     """
+
+    bandwidth: Parameter = positive()
+    domain = DIAGRAM
+
+    def choose(self, sets: PointSet) -> Self:
+        return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
+
+    def structure(self) -> Direct:
+        return fisher_information(self.bandwidth)
+
+
+def _matched(p: float, ground: float) -> HostSolver:
+    cost = partial(matching_cost, p=p, ground=ground)
+    return HostSolver(cost, solver=partial(Matcher, p, ground), thread_safe=True)

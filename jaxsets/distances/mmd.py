@@ -1,11 +1,8 @@
 """The maximum mean discrepancy."""
 
-from jaxtyping import Array, Float
-
-from jaxsets.clouds.mean_maps import Embedding, discrepancy, embedding
-from jaxsets.core.sets import PointSet
-from jaxsets.kernels.mean_map import MeanEmbedding
-from jaxsets.pairwise import Distance
+from jaxsets.kernels.mean_map import MeanEmbedding, MeanMap
+from jaxsets.pairwise import Composite, Distance
+from jaxsets.pairwise.composite import induced_by
 
 
 class MMD(MeanEmbedding, Distance):
@@ -17,8 +14,5 @@ class MMD(MeanEmbedding, Distance):
 
     hilbertian = True
 
-    def embed(self, x: PointSet) -> Embedding:
-        return embedding(self.atoms(x), self.lengthscale, self.base)
-
-    def compare(self, a: Embedding, b: Embedding) -> Float[Array, ""]:
-        return discrepancy(a, b, self.lengthscale, self.base)
+    def structure(self) -> Composite:
+        return induced_by(MeanMap.unchecked(self, "lengthscale", "base", "weight"))

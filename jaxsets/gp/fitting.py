@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,17 +10,17 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxsets.core.numerics import cast, is_traced
+from jaxsets.core.numerics import cast, is_traced, jit
 from jaxsets.core.parameters import constrain, free_values, hyperparameters, penalty
-from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets import Sets, checked_batches
 from jaxsets.gp import observations
 from jaxsets.gp.likelihood import check_factorized, log_likelihood
-from jaxsets.gp.model import Model, posterior
+from jaxsets.gp.model import Model, solved
+from jaxsets.gp.observations import Observations
 from jaxsets.gp.search import Problem, minimize
-from jaxsets.matrix.evaluation import evaluate
-from jaxsets.matrix.planning import Plan, Purpose, make_plan
-from jaxsets.pairwise import Kernel
-from jaxsets.pairwise.digests import digests_of
+from jaxsets.matrix import Prepared, prepare
+from jaxsets.matrix.planning import Purpose
+from jaxsets.pairwise import Kernel, precomputing
 
 LBFGS_STEPS = 100
 OPTAX_STEPS = 300
@@ -32,13 +32,8 @@ REACH = 14
 PURE_NOISE_LOSS = math.log(2 * math.pi * math.e) / 2 - 0.1
 RESCALING = 8
 
-
-class Data(NamedTuple):
-    """Standardised observations, and the part of their noise variance that is known."""
-
-    sets: PointSet
-    y: Float[Any, "n *outputs"]
-    known: Float[Any, "n"]
+#: Unconstrained values: a dict of them for the "kernel", the "mean", and perhaps more.
+type Raw = dict[str, Any]
 
 
 def fit(
@@ -68,7 +63,7 @@ def fit(
     observations.check_kernel_for_gp(kernel)
     if hasattr(sets, "__len__"):
         observations.check_count(len(sets))
-    batch = as_batch(sets, kernel.domain.noun)
+    [batch] = checked_batches(kernel.domain, sets=sets)
     if is_traced((kernel, batch, y, noise)):
         raise ValueError("gp.fit needs concrete values. Under jit, grad or vmap use gp.condition.")
     y = observations.checked_values(y, len(batch))
@@ -78,19 +73,19 @@ def fit(
     if noise is not None:
         observations.check_consistent(kernel, batch, y, variances)
     shift, spread = standard_units(y[present])
-    parts = np.where(present, (y - shift) / spread, 0), variances / spread**2
-    data = Data(batch, *(np.asarray(part, batch.dtype) for part in parts))
+    standard = Observations(
+        batch, np.where(present, (y - shift) / spread, 0), variances / spread**2
+    )
 
-    likelihood = Likelihood(kernel, data)
+    likelihood = Likelihood(kernel, standard.padded(kernel))
     problem = likelihood.problem(likelihood.start(fit_noise=noise is None))
     # Constant values have no most likely model: the variance would shrink for ever.
-    steps = steps if data.y.any() else 0
+    steps = steps if standard.y.any() else 0
     best = best_values(problem, optimizer, steps, key, progress, hopeless=PURE_NOISE_LOSS)
-    model = likelihood.model(
-        best, shift, spread, observations.needs_float64(y, variances, batch.dtype)
-    )
-    check_factorized(model.alpha, kernel)
-    return model
+    needs_float64 = observations.needs_float64(y, variances, batch.dtype)
+    model = likelihood.model(best, shift, spread, needs_float64)
+    check_factorized(model.solution.alpha, kernel)
+    return model.replace(count=len(y))
 
 
 def best_values(
@@ -100,7 +95,7 @@ def best_values(
     key: PRNGKeyArray | None,
     progress: bool | None,
     hopeless: float = np.inf,
-) -> dict[str, Any]:
+) -> Raw:
     """Where the loss is lowest, from the problem's start and with a ``key`` from random ones.
 
     If that loss is above ``hopeless``, a start at another scale is tried too.
@@ -128,29 +123,31 @@ class Likelihood:
     It is planned again at each evaluation, because a grid must follow the bandwidth.
     """
 
-    def __init__(self, kernel: Kernel, data: Data, digests: list[Any] | None = None) -> None:
+    def __init__(
+        self, kernel: Kernel, data: Observations, precomputed: list[np.ndarray] | None = None
+    ) -> None:
         self.kernel, self.data = kernel, data
-        self.digests = digests_of(kernel, data.sets) if digests is None else digests
-        self.plan: Plan | None = None
+        self.precomputed = (
+            precomputing.precomputed(kernel, data.sets) if precomputed is None else precomputed
+        )
+        self.prepared = prepare(kernel, data.sets, "fit", precomputed=self.precomputed)
 
     @staticmethod
-    def misfit(values: dict[str, Any], gram: Array, noise: Array, y: Array) -> Array:
+    def misfit(values: Raw, gram: Array, noise: Array, y: Array) -> Array:
         """The loss, summed over the observations. A subclass may put another in its place."""
         return -log_likelihood(gram, y - values["mean"], noise)
 
-    def start(self, *, fit_noise: bool) -> dict[str, Any]:
+    def start(self, *, fit_noise: bool) -> Raw:
         """The kernel as it is, scaled to the variance of y if it cannot scale itself."""
-        values: dict[str, Any] = {"kernel": free_values(self.kernel), "mean": 0.0}
+        values: Raw = {"kernel": free_values(self.kernel), "mean": 0.0}
         if fit_noise:
             values["noise"] = np.log(FIRST_NOISE)
         if not self.kernel.has_variance:
-            size = float(
-                _typical_variance(self._plan_for(self.kernel, "fit"), self.kernel, self.data)
-            )
+            size = float(_typical_variance(self.prepared, self.data.noise))
             values["amplitude"] = -np.log(size) if 0 < size < np.inf else 0.0
         return jax.tree.map(lambda leaf: np.asarray(leaf, self.data.sets.dtype), values)
 
-    def problem(self, start: dict[str, Any]) -> Problem:
+    def problem(self, start: Raw) -> Problem:
         real = {path for path, _, tag in hyperparameters(self.kernel) if tag.kind == "real"}
         reach = jax.tree.map(lambda _: REACH, start)
         reach["kernel"].update(dict.fromkeys(real & reach["kernel"].keys(), np.inf))
@@ -158,56 +155,52 @@ class Likelihood:
         lower, upper = (jax.tree.map(fn, start, reach) for fn in (np.subtract, np.add))
         return Problem(self._slope, self._value, start, lower, upper)
 
-    def model(
-        self, values: dict[str, Any], shift: float, spread: float, needs_float64: bool = False
-    ) -> Model:
+    def model(self, values: Raw, shift: float, spread: float, needs_float64: bool = False) -> Model:
         """The posterior at these values, in the units that y had."""
         values = jax.device_get(values)
-        kernel = constrain(self.kernel, values["kernel"])
-        plan = self._plan_for(kernel, "further")
         root = np.exp(values.get("amplitude", 0.0) / 2)
         residuals = (self.data.y - values["mean"]) / root
-        noise = (self.data.known + np.exp(values.get("noise", -np.inf))) / root**2
-        model = posterior(plan, kernel, self.data.sets, residuals, noise)
+        noise = (self.data.noise + np.exp(values.get("noise", -np.inf))) / root**2
+        model = solved(self._prepared_for(values, "predict"), residuals, noise)
         units = shift + spread * float(values["mean"]), spread * float(root)
         return model.in_units(*units, needs_float64)
 
-    def _slope(self, values: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
-        self.plan = self._plan_for(constrain(self.kernel, jax.device_get(values["kernel"])), "fit")
-        return _loss_and_gradient(values, self.kernel, self.data, self.plan, self.misfit)
+    def _slope(self, values: Raw) -> tuple[Array, Raw]:
+        self.prepared = self._prepared_for(jax.device_get(values), "fit")
+        return _loss_and_gradient(values, self.prepared, self.data.y, self.data.noise, self.misfit)
 
-    def _value(self, values: dict[str, Any]) -> Array:
-        plan = self._plan_for(constrain(self.kernel, values["kernel"]), "fit")
-        return _loss(values, self.kernel, self.data, plan, self.misfit)
-
-    def _plan_for(self, kernel: Kernel, purpose: Purpose) -> Plan:
-        return make_plan(
-            kernel, [self.data.sets], purpose, previous=self.plan, digests=self.digests
+    def _value(self, values: Raw) -> Array:
+        return _loss(
+            values, self._prepared_for(values, "fit"), self.data.y, self.data.noise, self.misfit
         )
+
+    def _prepared_for(self, values: Raw, purpose: Purpose) -> Prepared:
+        kernel = constrain(self.kernel, values["kernel"])
+        return self.prepared.replanned(kernel, purpose, self.precomputed)
 
 
 def _loss(
-    values: dict[str, Any], template: Kernel, data: Data, plan: Plan, misfit: Callable[..., Array]
+    values: Raw, prepared: Prepared, y: Array, known_noise: Array, misfit: Callable[..., Array]
 ) -> Array:
-    kernel = cast(constrain(template, values["kernel"]), data.sets.dtype)
-    gram = evaluate(plan, kernel, [data.sets]) * jnp.exp(values.get("amplitude", 0.0))
-    noise = data.known + jnp.exp(values.get("noise", -jnp.inf))
-    count = (data.known != jnp.inf).sum().astype(gram.dtype)
-    return (penalty(kernel) + misfit(values, gram, noise, data.y)) / count
+    kernel = cast(constrain(prepared.kernel, values["kernel"]), prepared.sets.dtype)
+    gram = prepared.replace(kernel=kernel).gram() * jnp.exp(values.get("amplitude", 0.0))
+    noise = known_noise + jnp.exp(values.get("noise", -jnp.inf))
+    count = (known_noise != jnp.inf).sum().astype(gram.dtype)
+    return (penalty(kernel) + misfit(values, gram, noise, y)) / count
 
 
-_loss_and_gradient = jax.jit(jax.value_and_grad(_loss), static_argnums=4)
+_loss_and_gradient = jit(jax.value_and_grad(_loss), static_argnums=4)
 
 
-@jax.jit
-def _typical_variance(plan: Plan, kernel: Kernel, data: Data) -> Array:
+@jit
+def _typical_variance(prepared: Prepared, noise: Array) -> Array:
     """How much the function varies between the sets, under the prior."""
-    gram, present = evaluate(plan, kernel, [data.sets]), data.known != jnp.inf
+    gram, present = prepared.gram(), noise != jnp.inf
     own = gram.diagonal().mean(where=present)
     return jnp.maximum(own - gram.mean(where=present[:, None] & present), 1e-3 * own)
 
 
-def _rescaled(problem: Problem) -> dict[str, Any]:
+def _rescaled(problem: Problem) -> Raw:
     """The best of the starts with one positive hyperparameter much larger or smaller."""
     own = problem.start["kernel"]
     starts = [
@@ -217,13 +210,13 @@ def _rescaled(problem: Problem) -> dict[str, Any]:
         for shift in (-math.log(RESCALING), math.log(RESCALING))
     ]
 
-    def loss(start: dict[str, Any]) -> float:
+    def loss(start: Raw) -> float:
         return float(np.nan_to_num(problem.slope(start)[0], nan=np.inf))
 
     return min(starts, key=loss, default=problem.start)
 
 
-def _scattered(key: PRNGKeyArray, start: dict[str, Any]) -> list[dict[str, Any]]:
+def _scattered(key: PRNGKeyArray, start: Raw) -> list[Raw]:
     rng = np.random.default_rng(np.asarray(jax.random.bits(key, (4,), "uint32")))
 
     def shake(leaf: np.ndarray) -> np.ndarray:

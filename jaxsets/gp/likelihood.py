@@ -9,9 +9,9 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.core.numerics import cast, dot, known, nan_where
+from jaxsets.core.numerics import cast, dot, jit, known, nan_where
 from jaxsets.core.sets import Sets
-from jaxsets.gp.observations import check_residuals, training_data
+from jaxsets.gp import observations
 from jaxsets.matrix import gram
 from jaxsets.matrix.planning import Plan
 from jaxsets.pairwise import Kernel
@@ -63,8 +63,8 @@ def log_marginal_likelihood(
     >>> round(float(log_marginal_likelihood(Count(0.5), [[[0.0, 0.0]]], [0.0], noise=0.5)), 4)
     -0.9189
     """
-    batch, y, noise = training_data(kernel, sets, y, noise)
-    check_residuals(y, noise, batch.dtype)
+    batch, y, noise = observations.checked(kernel, sets, y, noise)
+    observations.check_residuals(y, noise, batch.dtype)
     value = _log_likelihood(gram(kernel, batch, plan=plan), *cast((y, noise), batch.dtype))
     check_factorized(value, kernel)
     return value
@@ -79,7 +79,7 @@ def check_factorized(result: Array, kernel: Kernel) -> None:
         )
 
 
-_log_likelihood = jax.jit(log_likelihood)
+_log_likelihood = jit(log_likelihood)
 
 
 def cholesky(covariance: Array) -> Array:

@@ -1,26 +1,33 @@
-"""Checks on what a Gaussian process is given."""
+"""What a Gaussian process is given, and the checks on it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from jaxsets.core.limits import check_memory, gigabytes
 from jaxsets.core.numerics import (
     EPSILON,
     USE_64_BITS,
+    Values,
     floating_type,
     is_traced,
     known,
     namespace,
+    round_up_size,
     unmasked,
 )
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.core.sets.rounding import CAST_TOLERANCE
 from jaxsets.matrix import gram
-from jaxsets.matrix.interface import checked_batches
+from jaxsets.matrix.interface import batches_for
+from jaxsets.ops.padding import with_fillers
 from jaxsets.pairwise import Kernel
+from jaxsets.pairwise.base import structure_of
 
 MAX_OBSERVATIONS = 20_000
+# The number of rows is rounded up to a multiple of this, or of about a sixteenth of itself.
+ROW_STEP = 16
 # How many times XLA holds the Gram matrix, for a sum of two kernels.
 COPIES_TO_FIT, COPIES_TO_CONDITION = 9, 3
 # Beyond this deviation of y, and its reciprocal, variances leave the range of float32.
@@ -29,7 +36,30 @@ SMALLEST_SPREAD = 1e-14
 EXACT_NOISE = 1e-7
 
 
-def check_kernel_for_gp(kernel: Any) -> None:
+class Observations(NamedTuple):
+    """Sets, a value for each, and its noise variance. Infinite noise leaves a row out."""
+
+    sets: PointSet
+    y: Float[Values, "n *outputs"]
+    noise: Float[Values, "n"]
+
+    def padded(self, kernel: Kernel) -> Observations:
+        """In standard shapes, so that new data rarely compile again, unless they are traced."""
+        if is_traced(self):
+            return self
+        sets, count = self.sets, len(self.y)
+        step = max(ROW_STEP, 1 << max(count.bit_length() - 5, 0))
+        spare = -count % step
+        if structure_of(kernel).allows_padding:
+            sets = sets.resized(round_up_size(sets.capacity, fine=True))
+        y = np.pad(self.y, [(0, spare), *[(0, 0)] * (self.y.ndim - 1)])
+        noise = np.pad(self.noise, (0, spare), constant_values=np.inf)
+        return Observations(
+            with_fillers(sets, count + spare), y.astype(sets.dtype), noise.astype(sets.dtype)
+        )
+
+
+def check_kernel_for_gp(kernel: object) -> None:
     """Refuse anything but a positive definite kernel."""
     if not isinstance(kernel, Kernel):
         raise TypeError(
@@ -55,14 +85,14 @@ def check_count(count: int, copies: int = COPIES_TO_FIT) -> None:
     check_memory(size, request, advice)
 
 
-def training_data(kernel: Kernel, sets: Sets, y: Any, noise: Any) -> tuple[PointSet, Any, Any]:
+def checked(kernel: Kernel, sets: Sets, y: ArrayLike, noise: ArrayLike) -> Observations:
     """The checked sets, with one value and one noise variance for each."""
     check_kernel_for_gp(kernel)
     if isinstance(sets, list | tuple):  # A million sets take long to pad.
         check_count(len(sets), COPIES_TO_CONDITION)
-    [batch] = checked_batches(kernel, sets=sets)
+    [batch] = batches_for(kernel, sets=sets)
     check_count(len(batch), COPIES_TO_CONDITION)
-    return batch, checked_values(y, len(batch)), checked_noise(noise, len(batch))
+    return Observations(batch, checked_values(y, len(batch)), checked_noise(noise, len(batch)))
 
 
 def checked_values(y: Any, count: int) -> Any:
@@ -93,7 +123,7 @@ def _vector(name: str, values: Any, count: int) -> Any:
     return values.reshape(count)
 
 
-def needs_float64(y: Any, noise: Any, dtype: np.dtype) -> bool:
+def needs_float64(y: Values, noise: Values, dtype: np.dtype) -> bool:
     """Whether predictions in ``dtype`` would blur these values, or leave its range."""
     if dtype == np.float64 or (values := known((y, noise))) is None:
         return False
@@ -105,7 +135,7 @@ def needs_float64(y: Any, noise: Any, dtype: np.dtype) -> bool:
     )
 
 
-def check_residuals(residuals: Any, noise: Any, dtype: np.dtype) -> None:
+def check_residuals(residuals: Values, noise: Values, dtype: np.dtype) -> None:
     """Refuse values that stand so far from the prior mean that ``dtype`` would blur them."""
     if needs_float64(residuals, noise, dtype):
         values = known(residuals)
@@ -117,7 +147,7 @@ def check_residuals(residuals: Any, noise: Any, dtype: np.dtype) -> None:
 
 
 def check_consistent(
-    kernel: Kernel, sets: PointSet, y: Any, noise: Any, rows: np.ndarray | None = None
+    kernel: Kernel, sets: PointSet, y: Values, noise: Values, rows: np.ndarray | None = None
 ) -> None:
     """Refuse exact observations that differ on sets which the kernel cannot tell apart.
 

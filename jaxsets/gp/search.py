@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import optax
 
-from jaxsets.core.numerics import strongly_typed
+from jaxsets.core.numerics import jit, strongly_typed
 from jaxsets.core.progress import progress_bar
 
 
@@ -87,7 +87,7 @@ def _by_lbfgs(problem: Problem, slope: Callable, steps: int) -> None:
 
 
 def _by_optax(problem: Problem, slope: Callable, optimizer: Any, steps: int) -> None:
-    @jax.jit
+    @jit
     def advance(values: Any, state: Any, loss: Any, gradient: Any) -> tuple[Any, Any]:
         extras = {"value": loss, "grad": gradient, "value_fn": problem.value}
         updates, state = optimizer.update(gradient, state, values, **extras)

@@ -3,22 +3,21 @@
 from collections.abc import Sized
 from typing import Any
 
-import jax
 import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxsets.core.numerics import cast, dot, is_traced
+from jaxsets.core.numerics import cast, dot, is_traced, jit
 from jaxsets.core.parameters import static
 from jaxsets.core.progress import progress_bar
 from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.core.sets.point_set import stored
 from jaxsets.gp import observations
 from jaxsets.gp.fitting import fit
-from jaxsets.gp.model import Posterior, Prediction
+from jaxsets.gp.posterior import Posterior, Prediction
 from jaxsets.matrix import gram
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
-from jaxsets.matrix.features import FeatureMap, check_basis, check_count, feature_map
+from jaxsets.matrix.feature_maps import FeatureMap, check_basis, check_count, feature_map
 from jaxsets.pairwise import Kernel
 
 SUBSET = 2000
@@ -50,6 +49,8 @@ class SparseModel(Posterior):
     def sets(self) -> PointSet:
         """The inducing sets; for exact features, one example."""
         return self.features.sets
+
+    _held_sets = sets
 
     def _predict_block(self, batch: PointSet) -> Prediction:
         rows = self.features.rows(batch := self.features.checked(batch))
@@ -170,14 +171,14 @@ def _likeliest_noise(
     return float(levels[np.argmin(misfit + volume)])
 
 
-@jax.jit
+@jit
 def _predict(model: SparseModel, rows: Array, missed: Array) -> Prediction:
     model = cast(model, rows.dtype)
     variance = (dot(rows, model.root) ** 2).sum(1) + missed
     return model._in_units_of_y(dot(rows, model.coefficients), variance)
 
 
-@jax.jit
+@jit
 def _covariance(root: Array, prior: Array, rows: Array) -> Array:
     spread = dot(rows, root.astype(rows.dtype))
     return prior - dot(rows, rows.T) + dot(spread, spread.T)

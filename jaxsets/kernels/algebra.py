@@ -6,6 +6,7 @@ from jaxtyping import Array
 
 from jaxsets.core.numerics import safe_divide, safe_sqrt
 from jaxsets.core.parameters import Parameter, positive, static
+from jaxsets.pairwise import Composite
 from jaxsets.pairwise.kernel import Unary
 
 
@@ -20,8 +21,8 @@ class Polynomial(Unary):
         if not isinstance(self.degree, int | np.integer) or self.degree < 1:
             raise ValueError(f"degree must be a whole number from 1 up, not {self.degree!r}.")
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        return (values[0] + self.offset) ** int(self.degree)
+    def structure(self) -> Composite:
+        return Composite([self.kernel], lambda value: (value + self.offset) ** int(self.degree))
 
 
 class Normalized(Unary):
@@ -30,8 +31,13 @@ class Normalized(Unary):
     Sets of norm 0, such as empty diagrams, are at 1 from each other and at 0 from the rest.
     """
 
-    uses_diagonals = True
+    def structure(self) -> Composite:
+        def cosine(across: Array, left: Array, right: Array) -> Array:
+            value = safe_divide(across, safe_sqrt(left) * safe_sqrt(right))
+            return jnp.where((left == 0) & (right == 0), 1, value)
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        cosine = safe_divide(values[0], safe_sqrt(left[0]) * safe_sqrt(right[0]))
-        return jnp.where((left[0] == 0) & (right[0] == 0), 1, cosine)
+        def unit_vector(features: Array, own: Array) -> Array:
+            # Not by the features' own norm, which falls short for a set beyond their grid.
+            return jnp.append(safe_divide(features, safe_sqrt(own)), own == 0)
+
+        return Composite([self.kernel], cosine, uses_diagonals=True, features=unit_vector)

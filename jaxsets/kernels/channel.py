@@ -4,19 +4,18 @@ import functools
 import operator
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from jaxtyping import Array, Float
 
 from jaxsets.core.parameters import Parameter, positive, static
-from jaxsets.core.sets import PointSet, Sets, as_batch, pad
+from jaxsets.core.sets import Sets, checked_batches, pad
 from jaxsets.core.sets.channels import in_channel
 from jaxsets.core.sets.domains import Domain
 from jaxsets.core.sets.summaries import typical
-from jaxsets.pairwise import Kernel
+from jaxsets.pairwise import Composite, Kernel
 from jaxsets.pairwise.base import check_kind
-from jaxsets.pairwise.kernel import WRAP_FUNCTION
+from jaxsets.pairwise.kernel import WRAP_FUNCTION, scaled
 
 # The weight of a channel is chosen from at most this many of the sets.
 CALIBRATION_SETS = 32
@@ -52,16 +51,8 @@ class Channel(Kernel):
     def has_variance(self) -> bool:
         return self.variance is not None or self.kernel.has_variance
 
-    @property
-    def on_host(self) -> bool:
-        return self.kernel.on_host
-
-    def cost(self, n: int, m: int, d: int) -> int:
-        return self.kernel.cost(n, m, d - 1)
-
     def initialize(self, sets: Sets) -> Self:
-        self.domain.check(batch := as_batch(sets))
-        own = self.select(batch)
+        own = in_channel(checked_batches(self.domain, sets=sets)[0], self.channel)
         if not own.weights.any():
             warnings.warn(f"No set has a point in channel {self.channel}.", stacklevel=2)
         own = pad(own.unpad(), [masses[masses != 0] for masses in own.weights])
@@ -71,19 +62,9 @@ class Channel(Kernel):
         sample = own[np.resize(np.random.default_rng(0).permutation(len(own)), CALIBRATION_SETS)]
         return self.replace(kernel=kernel, variance=1 / typical(np.asarray(kernel(sample, sample))))
 
-    def select(self, sets: PointSet) -> PointSet:
-        """The sets as the inner kernel sees them."""
-        return in_channel(sets, self.channel)
-
-    def embed(self, x: PointSet) -> Any:
-        return self.kernel.embed(self.kernel.domain.substitute(self.select(x))[0])
-
-    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
-        return self.weighted(self.kernel.compare(a, b))
-
-    def weighted(self, values: Array) -> Array:
-        """From the inner kernel's values to this one's."""
-        return values if self.variance is None else self.variance * values
+    def structure(self) -> Composite:
+        variance = 1 if self.variance is None else self.variance
+        return scaled(self.kernel, variance, int(self.channel))
 
 
 def over_channels(kernel: Kernel, channels: Iterable[int]) -> Kernel:

@@ -1,7 +1,9 @@
 """Kernels on clouds."""
 
 import dataclasses
-from typing import Any, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,30 +11,36 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.assignment import Assignment, best_assignment
 from jaxsets.clouds.moments import Mean
-from jaxsets.clouds.products import Density, any_singular, check_product, density, product
+from jaxsets.clouds.products import any_singular, check_product, density, product
 from jaxsets.clouds.summary import describe, feature_names, feature_spreads
 from jaxsets.core.numerics import safe_divide
 from jaxsets.core.parameters import Parameter, Tag, check_complete, measured, positive
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD, WHOLE_POINTS
 from jaxsets.core.sets.summaries import typical_distance
+from jaxsets.ops.structures import Embedding
 from jaxsets.ops.sums import squared_distance
-from jaxsets.pairwise import Kernel, Pairwise
+from jaxsets.pairwise import Direct, HostSolver, Kernel
 
 
-class MomentEmbedding(Pairwise):
-    """What those share that reduce each cloud to about as many numbers as its covariance has."""
+def of_moments(
+    pair: Callable[[Embedding, Embedding], Array],
+    each: Callable[[PointSet], Embedding],
+    *,
+    cost: int = 16,
+    thread_safe: bool = True,
+) -> Direct:
+    """For those that reduce a cloud to about as many numbers as its covariance has."""
+    return Direct(
+        pair,
+        each,
+        pair_cost=lambda n, m, d: cost * d * d,
+        set_cost=lambda n: 64 * n,
+        thread_safe=thread_safe,
+    )
 
-    domain = CLOUD
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 16 * d * d
-
-    def embedding_cost(self, n: int) -> int:
-        return 64 * n
-
-
-class ProbabilityProduct(MomentEmbedding, Kernel):
+class ProbabilityProduct(Kernel):
     """`clouds.probability_product` as a kernel. ``rho`` is never fitted; a ``ridge`` is.
 
     Where some cloud is singular, `initialize` sets the ridge to the square of a tenth of the median
@@ -44,7 +52,7 @@ class ProbabilityProduct(MomentEmbedding, Kernel):
 
     rho: Parameter = dataclasses.field(default=0.5, metadata={"tag": Tag("positive", fixed=True)})
     ridge: Parameter = positive(optional=True, allow_zero=True)
-    threaded = True
+    domain = CLOUD
 
     def validate(self) -> None:
         check_product(self.rho, self.ridge)
@@ -55,14 +63,11 @@ class ProbabilityProduct(MomentEmbedding, Kernel):
 
         return self.fill(ridge=ridge)
 
-    def embed(self, x: PointSet) -> Density:
-        return density(x, self.ridge)
-
-    def compare(self, a: Density, b: Density) -> Float[Array, ""]:
-        return product(a, b, self.rho)
+    def structure(self) -> Direct:
+        return of_moments(partial(product, rho=self.rho), partial(density, ridge=self.ridge))
 
 
-class RelevantFeatures(MomentEmbedding, Kernel):
+class RelevantFeatures(Kernel):
     r"""A Gaussian kernel on `clouds.features`, with a lengthscale for each of them.
 
     .. math:: k(X, Y) = \mathrm{variance} \, e^{-\sum_j (w_j - w'_j)^2 / \theta_j^2}
@@ -77,6 +82,7 @@ class RelevantFeatures(MomentEmbedding, Kernel):
     lengthscale: Parameter = positive()
     variance: Parameter = positive(1.0)
     spread: Parameter = measured("real", optional=True)
+    domain = CLOUD
     has_variance = True
 
     def choose(self, sets: PointSet) -> Self:
@@ -96,7 +102,10 @@ class RelevantFeatures(MomentEmbedding, Kernel):
         shares = np.asarray(safe_divide(parts, parts.sum()))
         return {names[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
 
-    def embed(self, x: PointSet) -> tuple[Mean, Float[Array, "_"]]:
+    def structure(self) -> Direct:
+        return of_moments(self._gaussian, self._describe, thread_safe=False)
+
+    def _describe(self, x: PointSet) -> tuple[Mean, Float[Array, "_"]]:
         count = len(feature_names(x.dimension))
         if jnp.shape(self.lengthscale) not in ((), (count,)):
             raise ValueError(
@@ -105,7 +114,7 @@ class RelevantFeatures(MomentEmbedding, Kernel):
             )
         return describe(x)
 
-    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+    def _gaussian(self, a: tuple[Mean, Array], b: tuple[Mean, Array]) -> Float[Array, ""]:
         shift = a[0].minus(b[0])
         widths = jnp.broadcast_to(self.lengthscale, len(shift) + len(a[1]))
         parts = (shift / widths[: len(shift)], (a[1] - b[1]) / widths[len(shift) :])
@@ -128,8 +137,6 @@ class OptimalAssignment(Kernel):
     def choose(self, sets: PointSet) -> Self:
         return self.fill(lengthscale=lambda: typical_distance(sets) / 4)
 
-    def solver(self) -> Assignment:
-        return Assignment(self.lengthscale)
-
-    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return best_assignment(a, b, self.lengthscale)
+    def structure(self) -> HostSolver:
+        value = partial(best_assignment, lengthscale=self.lengthscale)
+        return HostSolver(value, solver=partial(Assignment, self.lengthscale))

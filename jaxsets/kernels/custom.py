@@ -9,19 +9,17 @@ from jaxtyping import Array, Float
 from jaxsets.core.parameters import Parameter, positive, static
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import ANYTHING, Domain
-from jaxsets.pairwise import Kernel
+from jaxsets.pairwise import Direct, FeatureVector, Kernel
 
 
 class Linear(Kernel):
     """The inner product of the vectors that `embed` gives. Its Gram matrix is one product."""
 
-    linear = True
+    def structure(self) -> FeatureVector:
+        return FeatureVector(self.embed)
 
-    def compare(self, a: Float[Array, "f"], b: Float[Array, "f"]) -> Float[Array, ""]:
-        return (a * b).sum()
-
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 1
+    def embed(self, x: PointSet) -> Float[Array, "f"]:
+        raise NotImplementedError(f"{type(self).__name__} must define embed(x).")
 
 
 class Features(Linear):
@@ -33,8 +31,10 @@ class Features(Linear):
     """
 
     fn: Callable[[PointSet], Any]
-    # A function written for full sets may ignore the weights.
-    allows_padding = False
+
+    def structure(self) -> FeatureVector:
+        # A function written for full sets may ignore the weights.
+        return FeatureVector(self.embed, allows_padding=False)
 
     def embed(self, x: PointSet) -> Float[Array, "f"]:
         return jnp.asarray(self.fn(x), x.dtype).ravel()
@@ -55,7 +55,6 @@ class Function(Kernel):
 
     fn: Callable[..., Any] = static()
     claimed: bool = static(True)
-    allows_padding = False
 
     @property
     def positive_definite(self) -> bool:
@@ -66,7 +65,10 @@ class Function(Kernel):
         """That of the library's own functions, also inside `functools.partial`."""
         return getattr(getattr(self.fn, "func", self.fn), "domain", ANYTHING)
 
-    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
+    def structure(self) -> Direct:
+        return Direct(self._value, allows_padding=False)
+
+    def _value(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
         value = jnp.asarray(self.fn(a, b, **self.arguments))
         if value.shape:
             raise ValueError(f"{self.fn!r} must give one number for two sets, not {value.shape}.")

@@ -1,7 +1,9 @@
 """Kernels on diagrams."""
 
+import dataclasses
 import math
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -13,15 +15,13 @@ from jaxsets.core.parameters import Parameter, positive, static
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import DIAGRAM, WHOLE_DIAGRAM, Domain
 from jaxsets.core.sets.summaries import pooled_points, sample_pairs, typical, typical_lifetime
-from jaxsets.ops.grid import Bumps
-from jaxsets.ops.radial import Radial
-from jaxsets.pairwise import Kernel, Pairwise
+from jaxsets.pairwise import Direct, FeatureVector, GaussianSum, Kernel, Structure
 from jaxsets.persistence import sampling
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.curves import top_tents, top_tents_cost
-from jaxsets.persistence.diffusion import weighted
-from jaxsets.persistence.gaussians import gaussian_bumps, gaussian_product
-from jaxsets.persistence.information import Smoothed, fisher, fisher_angle, smoothed
+from jaxsets.persistence.diffusion import Weight
+from jaxsets.persistence.gaussians import gaussian_embedding
+from jaxsets.persistence.information import fisher, fisher_information
 from jaxsets.persistence.landscapes import barcode, barcode_product, pair_cost
 from jaxsets.weights.lifetimes import Arctan
 
@@ -55,7 +55,6 @@ class Landscape(Kernel):
     start: float | None = static(None)
     stop: float | None = static(None)
     fitted: tuple[str, ...] = static(())
-    threaded = True
 
     def validate(self) -> None:
         if self.resolution is None and (self.levels, self.start, self.stop) != (None,) * 3:
@@ -65,10 +64,6 @@ class Landscape(Kernel):
         ends = [end for end in (self.start, self.stop) if end is not None]
         if not (np.isfinite(ends).all() and (np.diff(ends) > 0).all()):
             raise ValueError(f"start and stop must be finite and in order, not {ends}.")
-
-    @property
-    def linear(self) -> bool:
-        return self.resolution is not None
 
     @property
     def domain(self) -> Domain:
@@ -119,15 +114,13 @@ class Landscape(Kernel):
             )
         return self.replace(resolution=None)
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        return pair_cost(n, m)
-
-    def embedding_cost(self, n: int) -> int:
-        return top_tents_cost(n, self.resolution or 1, self.levels or 1)
-
-    def embed(self, x: PointSet) -> Any:
+    def structure(self) -> Structure:
         if self.resolution is None:
-            return barcode(x)
+            return Direct(barcode_product, barcode, pair_cost=pair_cost, thread_safe=True)
+        cost = partial(top_tents_cost, times=self.resolution, levels=self.levels or 1)
+        return FeatureVector(partial(self._samples, self.resolution), set_cost=cost)
+
+    def _samples(self, resolution: int, x: PointSet) -> Float[Array, "f"]:
         if self.levels is None or self.start is None or self.stop is None:
             unset = [name for name in ("levels", "start", "stop") if getattr(self, name) is None]
             raise ValueError(
@@ -135,15 +128,12 @@ class Landscape(Kernel):
                 "Give one, or call .initialize(sets) to choose it from the data."
             )
         # Far from 0 the times themselves would be rounded unevenly.
-        origin, step = x.dtype.type(self.start), (self.stop - self.start) / self.resolution
-        times = (self.start - float(origin)) + step * (np.arange(self.resolution) + 0.5)
+        origin, step = x.dtype.type(self.start), (self.stop - self.start) / resolution
+        times = (self.start - float(origin)) + step * (np.arange(resolution) + 0.5)
         values = top_tents(
             x.with_points(x.points - origin), jnp.asarray(times, x.dtype), self.levels
         )
         return values.ravel() * step**0.5
-
-    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
-        return barcode_product(a, b) if self.resolution is None else (a * b).sum()
 
 
 class WeightedGaussian(Kernel):
@@ -154,47 +144,17 @@ class WeightedGaussian(Kernel):
     """
 
     bandwidth: Parameter = positive()
-    weight: Any = Arctan()
+    weight: Weight | None = Arctan()
     domain = DIAGRAM
-    threaded = True
 
     def choose(self, sets: PointSet) -> Self:
         return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
 
-    def embed(self, x: PointSet) -> PointSet:
-        return weighted(x, self.weight)
-
-    def compare(self, a: PointSet, b: PointSet) -> Float[Array, ""]:
-        return gaussian_product(a, b, self.bandwidth)
-
-    def bumps(self, x: PointSet) -> Bumps:
-        return gaussian_bumps(self.embed(x), self.bandwidth)
-
-    def term(self, dimension: int) -> Radial:
-        return Radial(np.asarray(self.bandwidth, float) ** -2)
+    def structure(self) -> GaussianSum:
+        return gaussian_embedding(self.bandwidth, self.weight)
 
 
-class FisherEmbedding(Pairwise):
-    """What `Fisher` and `FisherDistance` share."""
-
-    bandwidth: Parameter = positive()
-    domain = DIAGRAM
-    threaded = True
-
-    def choose(self, sets: PointSet) -> Self:
-        return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
-
-    def cost(self, n: int, m: int, d: int) -> int:
-        return 4 * n * m
-
-    def embed(self, x: PointSet) -> Smoothed:
-        return smoothed(x, self.bandwidth)
-
-    def compare(self, a: Smoothed, b: Smoothed) -> Float[Array, ""]:
-        return fisher_angle(a, b, self.bandwidth)
-
-
-class Fisher(FisherEmbedding, Kernel):
+class Fisher(Kernel):
     """``exp(-persistence.fisher / scale)``. The default scale is the median distance.
 
     It is not positive definite, because each pair is measured on points of its own.
@@ -203,17 +163,20 @@ class Fisher(FisherEmbedding, Kernel):
     0.6185
     """
 
+    bandwidth: Parameter = positive()
     scale: Parameter = positive()
+    domain = DIAGRAM
     positive_definite = False
     alternative = "ScaleSpace(), WeightedGaussian() or Laplace(DiagramSlicedWasserstein())"
 
     def choose(self, sets: PointSet) -> Self:
-        chosen = super().choose(sets)
+        chosen = self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
 
         def median() -> float:
             return typical(np.asarray(known(fisher(*sample_pairs(sets), chosen.bandwidth))))
 
         return chosen.fill(scale=median)
 
-    def compare(self, a: Smoothed, b: Smoothed) -> Float[Array, ""]:
-        return jnp.exp(-super().compare(a, b) / self.scale)
+    def structure(self) -> Direct:
+        angle = fisher_information(self.bandwidth)
+        return dataclasses.replace(angle, pair=lambda a, b: jnp.exp(-angle.pair(a, b) / self.scale))

@@ -58,7 +58,7 @@ class PairSpectrum(Interactions):
             gains=lambda: np.ones(pair_spectra.angular_orders(sets.dimension).max() + 1),
         )
 
-    def digest(self, x: PointSet) -> Float[Array, "radial angular"]:
+    def spectrum(self, x: PointSet) -> Float[Array, "radial angular"]:
         return pair_spectra.pair_spectrum(self.joined(x), 0.4 * self.spacing, self.reach)
 
     def weigh(self, features: Array) -> Float[Array, "f"]:
@@ -96,7 +96,7 @@ class Neighbourhood(Interactions):
             bearing_gains=lambda: np.ones(crowding.BEARINGS // 2),
         )
 
-    def digest(self, x: PointSet) -> Float[Array, "f"]:
+    def spectrum(self, x: PointSet) -> Float[Array, "f"]:
         x = self.joined(x)
         balls = crowding.in_balls(x, self.spacing)
         if x.dimension != 2:
@@ -141,7 +141,7 @@ class PositionSpectrum(Spectral):
             lower=lambda: points.min(0), extent=lambda: np.where(extent > 0, extent, 1)
         )
 
-    def digest(self, x: PointSet) -> Float[Array, "modes"]:
+    def spectrum(self, x: PointSet) -> Float[Array, "modes"]:
         modes = waves.position_spectrum(x, self.lower, self.extent)
         if not self.extrapolate:
             return modes
@@ -160,7 +160,7 @@ class PositionSpectrum(Spectral):
 class CountTrend(Spectral):
     """A prior on a smooth trend in the number of points."""
 
-    def digest(self, x: PointSet) -> Float[Array, "2"]:
+    def spectrum(self, x: PointSet) -> Float[Array, "2"]:
         total = x.weights.sum()
         return jnp.stack([total, total * jnp.log1p(total) / 4])
 

@@ -11,7 +11,7 @@ from jaxsets.core.parameters import Parameter, measured, positive, real, static
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import DIAGRAM
 from jaxsets.core.sets.summaries import pooled_points
-from jaxsets.kernels.custom import Linear
+from jaxsets.pairwise import FeatureVector, Kernel
 from jaxsets.persistence.log_images import bells, log_histogram, pixels
 
 GAIN_KNOTS = (8, 8)
@@ -22,7 +22,7 @@ MAX_PIXELS_PER_AXIS = 1024
 OVERSHOOT_GAIN = 10
 
 
-class LogImage(Linear):
+class LogImage(Kernel):
     """The inner product of persistence images whose axes and counts are logarithmic.
 
     `initialize` lays ``resolution`` pixels over the ``births`` and ``lifetimes`` that it is shown.
@@ -74,25 +74,22 @@ class LogImage(Linear):
             gains=lambda: np.zeros(GAIN_KNOTS),
         )
 
-    def digester(self) -> Self:
-        return self
+    def structure(self) -> FeatureVector:
+        return FeatureVector(self._features, self._histogram)
 
-    def digest(self, x: PointSet) -> Float[Array, "pixels+3"]:
+    def _histogram(self, x: PointSet) -> Float[Array, "pixels+3"]:
         counts, overshoots = log_histogram(x, self.births, self.lifetimes, self.resolution)
         return jnp.append(counts, overshoots)
 
-    def refine(self, digest: Array) -> Float[Array, "f"]:
-        axes = [jnp.asarray(pixels(size), digest.dtype) for size in self.resolution]
+    def _features(self, histogram: Array) -> Float[Array, "f"]:
+        axes = [jnp.asarray(pixels(size), histogram.dtype) for size in self.resolution]
         blurs = zip(axes, jnp.broadcast_to(self.blur, 2), strict=True)
         along, across = (bells(axis, len(axis), blur) for axis, blur in blurs)
-        counts = dot(dot(along, digest[:-3].reshape(self.resolution)), across)
+        counts = dot(dot(along, histogram[:-3].reshape(self.resolution)), across)
         # One bar keeps about the same norm, so a fit can move these without moving the scale.
         unit = jnp.log1p(1 / self.saturation) * jnp.sqrt(along.sum(1).max() * across.sum(1).max())
         image = (jnp.log1p(counts / self.saturation) * (self._weights(axes) / unit)).ravel()
-        return jnp.append(image, OVERSHOOT_GAIN * digest[-3:]) if self.extrapolate else image
-
-    def embed(self, x: PointSet) -> Float[Array, "f"]:
-        return self.refine(self.digest(x))
+        return jnp.append(image, OVERSHOOT_GAIN * histogram[-3:]) if self.extrapolate else image
 
     def penalty(self) -> Array | float:
         return 0.0 if self.gains is None else ((self.gains / GAIN_PRIOR) ** 2).sum() / 2

@@ -10,7 +10,7 @@ from jaxsets.core.parameters import Parameter, positive, static
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.summaries import sample_pairs, typical
 from jaxsets.ops.profiles import profile
-from jaxsets.pairwise import Derived, Distance, Kernel
+from jaxsets.pairwise import Composite, Derived, Distance, Kernel
 from jaxsets.pairwise.base import check_kind
 
 MATERN_PROFILES = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
@@ -50,9 +50,12 @@ class Substitution(Derived, Kernel):
             return f"Laplace({type(self.distance).__name__}(...)), as it is of negative type"
         return self.distance.alternative
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        scaled = self.distance.square(values[0]) / self.scale / self.scale
-        return self.variance * profile(self.base).value(scaled)
+    def structure(self) -> Composite:
+        def of_distance(value: Array) -> Array:
+            squared = value if self.distance.compare_is_squared else value * value
+            return self.variance * profile(self.base).value(squared / self.scale / self.scale)
+
+        return Composite([self.distance], of_distance)
 
 
 class RBF(Substitution):

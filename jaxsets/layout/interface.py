@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 import optax
 from jax.sharding import Mesh
@@ -102,8 +103,17 @@ def _optimize(
 
     frame = None if site is None else site.frame(layouts.dtype)
     search = compiled(Same(fn), sign, optimizer, whole("steps", steps), mesh)
-    result = search(layouts, feasible, frame, tuple(args), step_size)
+    result = search(layouts, feasible, frame, at_capacity(tuple(args)), step_size)
     # Unlike NumPy's conversion, this wait ends on Ctrl-C.
     if not is_traced(result) and np.isnan(np.asarray(result.value.block_until_ready())):
         raise ValueError("fn was NaN at every feasible layout that the starts reached.")
     return result
+
+
+def at_capacity(args: tuple[object, ...]) -> tuple[object, ...]:
+    """Models without their number of observations, so that one more does not compile again."""
+
+    def is_model(value: object) -> bool:
+        return hasattr(value, "at_capacity")
+
+    return jax.tree.map(lambda x: x.at_capacity() if is_model(x) else x, args, is_leaf=is_model)

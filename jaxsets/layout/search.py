@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.devices import by_rows
 from jaxsets.core.limits import within_memory
-from jaxsets.core.numerics import is_traced
+from jaxsets.core.numerics import is_traced, jit
 from jaxsets.core.sets import PointSet
 from jaxsets.layout.descent import State, at_rest, decaying_adam, descend
 from jaxsets.sites.batches import each_layout
@@ -77,7 +77,7 @@ def compiled(
         one = functools.partial(descend, loss, frame, rule(rows[0], size), length)
         return each_layout(one, frame, *rows)
 
-    @jax.jit
+    @jit
     def begin(starts: PointSet, feasible: Array, frame: Frame | None, step_size: Any) -> Any:
         n, d = starts.points.shape[-2:]
         starts = PointSet.unchecked(starts.points.reshape(-1, n, d), starts.weights.reshape(-1, n))
@@ -89,12 +89,12 @@ def compiled(
         return starts, states, step_size
 
     @within_memory("The layout search")
-    @functools.partial(jax.jit, static_argnums=0)
+    @functools.partial(jit, static_argnums=0)
     def advance(length: int, *arguments: Any) -> tuple[State, Array]:
         return by_rows(mesh, functools.partial(descend_all, length), *arguments)
 
     @within_memory("The layout search")
-    @jax.jit
+    @jit
     def at_once(starts: PointSet, feasible: Array, frame: Any, args: Any, step_size: Any) -> Result:
         starts, states, step_size = begin(starts, feasible, frame, step_size)
         return _result(sign, starts, *advance(steps + 1, (starts, states), frame, args, step_size))
@@ -120,7 +120,7 @@ def compiled(
     return in_stages if stages > 1 else at_once
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jit, static_argnums=0)
 def _result(sign: int, starts: PointSet, states: State, trace: Array) -> Result:
     layouts, losses = starts.with_points(states.best), states.lowest.astype(trace.dtype)
     # By rank, for an infinite loss must still beat NaN.

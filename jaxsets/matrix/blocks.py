@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.core.devices import to_host
-from jaxsets.core.numerics import is_traced, namespace
+from jaxsets.core.numerics import is_traced, jit, namespace
 from jaxsets.core.progress import progress_bar
 from jaxsets.core.sets import PointSet
 
@@ -103,6 +103,6 @@ def check_out(out: Any, shape: tuple[int, int]) -> None:
         )
 
 
-@partial(jax.jit, donate_argnums=0)
+@partial(jit, donate_argnums=0)
 def _pasted(whole: Array, part: Array, corner: tuple[int, ...]) -> Array:
     return jax.lax.dynamic_update_slice(whole, part, (*corner, 0)[: whole.ndim])

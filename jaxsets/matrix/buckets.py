@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import combinations
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +13,7 @@ from jaxsets.core.parameters import Module, static
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.batching import map_in_chunks
 from jaxsets.pairwise import Pairwise
+from jaxsets.pairwise.base import structure_of
 
 # Each further bucket compiles more, so it must save a share of the work and this much of it:
 # pairs of points where the sets are compared in tiles, and else points.
@@ -56,7 +56,7 @@ class Buckets(Module):
         xp = namespace(self)
         return xp.argsort(xp.concatenate(self.members))
 
-    def map(self, fn: Callable[[PointSet], Any], sets: PointSet, cost: Callable[[int], int]) -> Any:
+    def map[R](self, fn: Callable[[PointSet], R], sets: PointSet, cost: Callable[[int], int]) -> R:
         """``vmap(fn)(sets)`` for results whose shape does not depend on the capacity."""
         results = [map_in_chunks(fn, group, cost(group.capacity)) for group in self.groups(sets)]
         if len(results) == 1:
@@ -73,16 +73,21 @@ class Buckets(Module):
         return lost[0] if len(lost) == 1 else xp.concatenate(lost)[self.positions()]
 
 
-def extents(node: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
+def extents(kernel: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
     """The capacity that each set needs. Where a trace hides the weights, that is the batch's."""
     weights = known(sets.weights)
-    if weights is None or not node.allows_padding or not sets.capacity:
+    if weights is None or not structure_of(kernel).allows_padding or not sets.capacity:
         return np.full(len(sets), max(sets.capacity, 1))
     live = weights != 0
     last = np.where(live.any(1), sets.capacity - live[:, ::-1].argmax(1), 1)
     distinct, inverse = np.unique(last, return_inverse=True)
     rounded = np.array([round_up_size(size, fine=live.size > FEW_POINTS) for size in distinct], int)
     return (np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded)[inverse]
+
+
+def buckets_by_size(kernel: Pairwise, sets: PointSet) -> Buckets:
+    """The buckets for work that each set needs alone."""
+    return partition(extents(kernel, sets), None)
 
 
 def partition(
@@ -92,7 +97,10 @@ def partition(
     traced: bool = False,
 ) -> Buckets:
     """The few buckets that save most of the pairs' ``cost``; if that is all one, most points."""
+    start = None if fillers_from is None else np.array(fillers_from)
     in_tiles, smallest, largest = cost is not None, int(sizes.min()), int(sizes.max())
+    if smallest == largest:
+        return Buckets((np.arange(len(sizes)),), (largest,), start)
     if cost and cost(smallest, smallest) == cost(largest, largest):
         cost = None
     distinct, counts = np.unique(sizes[:fillers_from], return_counts=True)
@@ -116,13 +124,12 @@ def partition(
     capacities = distinct[list(best)]
     labels = np.searchsorted(capacities, sizes)
     if not in_tiles and len(best) > 1:
-        labels = _on_ladder(labels)
+        labels = _with_round_counts(labels)
     members = tuple(np.flatnonzero(labels == label) for label in np.unique(labels))
-    start = None if fillers_from is None else np.array(fillers_from)
     return Buckets(members, tuple(map(int, capacities[np.unique(labels)])), start)
 
 
-def _on_ladder(labels: Int[np.ndarray, "sets"]) -> Int[np.ndarray, "sets"]:
+def _with_round_counts(labels: Int[np.ndarray, "sets"]) -> Int[np.ndarray, "sets"]:
     """Move sets up until the larger buckets' counts are round, since one program holds them all."""
     order, labels = np.argsort(-labels, kind="stable"), labels.copy()
     for label in range(labels.max(), 0, -1):

@@ -4,28 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
 from jaxsets.core.devices import adopt
-from jaxsets.core.limits import check_memory, within_memory
+from jaxsets.core.limits import check_memory
 from jaxsets.core.numerics import cropped, is_traced, on_cpu, round_up_size
 from jaxsets.core.parameters import check_complete
-from jaxsets.core.sets import PointSet, Sets
-from jaxsets.core.sets import checked_batches as batches_in
+from jaxsets.core.sets import PointSet, Sets, checked_batches
 from jaxsets.kernels import from_function
 from jaxsets.matrix import blocks
-from jaxsets.matrix.buckets import Buckets
-from jaxsets.matrix.evaluation import evaluate, is_stepwise
 from jaxsets.matrix.planning import Plan, make_plan
-from jaxsets.matrix.sharded import evaluate_across
-from jaxsets.matrix.unplanned import without_plan
-from jaxsets.ops.padding import rounded_count
+from jaxsets.matrix.prepared import prepare
+from jaxsets.matrix.sharded import matrix_across
+from jaxsets.ops.padding import rounded_count, with_fillers
 from jaxsets.pairwise import Distance, Kernel, Pairwise
-from jaxsets.pairwise.digests import digestible_parts
+from jaxsets.pairwise.base import structure_of
+from jaxsets.pairwise.precomputing import precomputing_parts
 
 # Beyond this many sets, compiling for their exact number costs less than rounding it up.
 MAX_ROUNDED_ROWS = 2048
@@ -76,7 +73,7 @@ def distance_matrix(
     """
     if isinstance(distance, Kernel):
         raise TypeError(f"{distance!r} is a kernel: use gram, or the distance Induced(kernel).")
-    return _matrix(as_node(distance), xs, ys, out, mesh, plan, progress)
+    return _matrix(as_pairwise(distance), xs, ys, out, mesh, plan, progress)
 
 
 def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None) -> Plan:
@@ -85,51 +82,46 @@ def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None
     Pass it as ``plan=``. Points and hyperparameters may then change freely. A set that has
     outgrown its bucket gets NaN.
     """
-    node = as_node(kernel)
-    return make_plan(node, checked_batches(node, xs=xs, ys=ys), "similar")
+    kernel = as_pairwise(kernel)
+    return make_plan(kernel, batches_for(kernel, xs=xs, ys=ys), "jit")
 
 
-def checked_batches(node: Pairwise, **given: Sets | None) -> list[PointSet]:
-    """The batches that were given, in the node's domain and in one floating type."""
-    check_complete(node)
-    return batches_in(node.domain, **given)
+def batches_for(kernel: Pairwise, **given: Sets | None) -> list[PointSet]:
+    """The batches that were given, checked for a kernel that has all its hyperparameters."""
+    check_complete(kernel)
+    return checked_batches(kernel.domain, **given)
 
 
-def rounded(node: Pairwise, sets: PointSet) -> PointSet:
-    """Concrete sets with more padding and copies of the smallest, so that few shapes compile."""
+def rounded(kernel: Pairwise, sets: PointSet) -> PointSet:
+    """Concrete sets with more padding and with fillers, so that few shapes compile."""
     if is_traced(sets):
         return sets
-    sets = jax.tree.map(np.asarray, sets)
-    sets = sets.resized(
-        round_up_size(sets.capacity) if node.allows_padding else max(sets.capacity, 1)
-    )
+    structure, capacity = structure_of(kernel), max(sets.capacity, 1)
+    sets = sets.resized(round_up_size(capacity) if structure.allows_padding else capacity)
     if len(sets) > MAX_ROUNDED_ROWS:
-        return sets
-    cost = node.cost(sets.capacity, sets.capacity, sets.dimension)
-    count = rounded_count(len(sets), np.inf if digestible_parts(node) else cost)
-    filler = np.full(count - len(sets), np.argmin(sets.count))
-    return jax.tree.map(lambda leaf: np.concatenate([leaf, leaf[filler]]), sets)
+        return with_fillers(sets, len(sets))
+    cost = structure.pair_cost(sets.capacity, sets.capacity, sets.dimension)
+    return with_fillers(
+        sets, rounded_count(len(sets), np.inf if any(precomputing_parts(kernel)) else cost)
+    )
 
 
-_evaluate_at_once = within_memory("The matrix of {1!r}")(jax.jit(evaluate))
-
-
-def as_node(fn: Any) -> Pairwise:
+def as_pairwise(fn: object) -> Pairwise:
     """A kernel or distance as it is, and a plain function of two sets as a kernel."""
     if isinstance(fn, type) or not callable(fn):
         raise TypeError(f"Expected a kernel, a distance or a function of two sets, not {fn!r}.")
     return fn if isinstance(fn, Pairwise) else from_function(fn)
 
 
-def as_kernel(fn: Any) -> Pairwise:
-    """`as_node`, for all but distances."""
+def as_kernel(fn: object) -> Pairwise:
+    """`as_pairwise`, for all but distances."""
     if isinstance(fn, Distance):
         raise TypeError(f"{fn!r} is a distance: use distance_matrix, or gram of RBF of it.")
-    return as_node(fn)
+    return as_pairwise(fn)
 
 
 def _matrix(
-    node: Pairwise,
+    kernel: Pairwise,
     xs: Sets,
     ys: Sets | None,
     out: Any,
@@ -142,10 +134,10 @@ def _matrix(
         # A million sets take long to pad.
         _check_room(tuple(map(len, given)), np.dtype("float32"), whole=False)
     if mesh is not None:
-        mesh, (node, xs, ys) = adopt(mesh, (node, xs, ys))
-    batches = checked_batches(node, xs=xs, ys=ys)
+        mesh, (kernel, xs, ys) = adopt(mesh, (kernel, xs, ys))
+    batches = batches_for(kernel, xs=xs, ys=ys)
     shape, dtype = (len(batches[0]), len(batches[-1])), batches[0].dtype
-    whole = plan is not None or is_traced((node, batches))
+    whole = plan is not None or is_traced((kernel, batches))
     if out is not None:
         if whole:
             raise ValueError(blocks.OUT_IS_CONCRETE)
@@ -156,8 +148,8 @@ def _matrix(
     if not all(shape):
         return jnp.zeros(shape, dtype) if out is None else out
     if whole:
-        return whole_matrix(node, batches, mesh, plan, progress)
-    parts = blocks.pieces(partial(whole_matrix, node, mesh=mesh), batches, progress)
+        return whole_matrix(kernel, batches, mesh, plan, progress)
+    parts = blocks.pieces(partial(whole_matrix, kernel, mesh=mesh), batches, progress)
     return blocks.assembled(parts, shape, dtype) if out is None else blocks.written(parts, out)
 
 
@@ -180,28 +172,22 @@ def _check_room(
 
 
 def whole_matrix(
-    node: Pairwise,
+    kernel: Pairwise,
     batches: list[PointSet],
     mesh: Mesh | None = None,
     plan: Plan | None = None,
     progress: bool | None = None,
 ) -> Array:
-    """The matrix of `checked_batches`, in one piece."""
-    shape = (len(batches[0]), len(batches[-1]))
+    """The matrix of batches that are checked, in one piece."""
+    shape = len(batches[0]), len(batches[-1])
     if plan is not None:
-        _check_plan(plan.buckets, batches)
+        planned = [sum(map(len, side.members)) for side in plan.buckets]
+        if planned != (given := list(map(len, batches))):
+            raise ValueError(f"The plan was made for batches of {planned} sets, not {given}.")
     if mesh is not None:
-        return evaluate_across(mesh, plan or make_plan(node, batches), node, batches)
-    if plan is None:
-        if (values := without_plan(node, batches, progress)) is not None:
-            return values
-        batches = batches if is_traced(node) else [rounded(node, sets) for sets in batches]
-        plan = make_plan(node, batches, progress=progress, fillers_from=shape)
-    run = evaluate if is_stepwise(plan, node, batches) else _evaluate_at_once
-    return cropped(run(plan, node, batches), shape)
-
-
-def _check_plan(buckets: tuple[Buckets, ...], batches: list[PointSet]) -> None:
-    planned = [sum(map(len, side.members)) for side in buckets]
-    if planned != (given := [len(sets) for sets in batches]):
-        raise ValueError(f"The plan was made for batches of {planned} sets, not {given}.")
+        return matrix_across(mesh, plan or make_plan(kernel, batches, "sharded"), kernel, batches)
+    if plan is None and not is_traced(kernel):
+        batches = [rounded(kernel, sets) for sets in batches]
+    xs, ys = batches[0], batches[1] if len(batches) > 1 else None
+    prepared = prepare(kernel, xs, "once", others=ys, plan=plan, progress=progress, counts=shape)
+    return cropped(prepared.gram() if ys is None else prepared.cross(ys), shape)

@@ -1,162 +1,199 @@
-"""Choose each part's route by a model of its cost."""
+"""Choose the route of each part of a kernel, from its structure and a model of the cost."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
-import jax
 import numpy as np
 
-from jaxsets.core.numerics import cast, is_traced, is_transformed, known, on_cpu
+from jaxsets.clouds.sliced import Sliced
+from jaxsets.core.numerics import is_traced, is_transformed, known, on_cpu, round_up_size
 from jaxsets.core.sets import PointSet
-from jaxsets.kernels import Channel
-from jaxsets.matrix import gaussians
+from jaxsets.core.sets.channels import in_channel
+from jaxsets.matrix import costs
 from jaxsets.matrix.buckets import Buckets, extents, partition
-from jaxsets.matrix.packed import packed
-from jaxsets.matrix.projected import Projected
-from jaxsets.matrix.routes import Combined, Route, Settled
-from jaxsets.matrix.selected import Selected, channel_capacity, gathered
-from jaxsets.matrix.solved import Solved
-from jaxsets.matrix.tiled import Tiled
-from jaxsets.ops.grid import MAX_DIMENSION, Bumps, Grid, fitted_grid
+from jaxsets.matrix.costs import Costs
+from jaxsets.matrix.routes.base import Route
+from jaxsets.matrix.routes.cells import on_cells
+from jaxsets.matrix.routes.combined import Combined, OnChannel, ZeroIfEqual
+from jaxsets.matrix.routes.features import OnGrid, OwnFeatures
+from jaxsets.matrix.routes.packed import packed
+from jaxsets.matrix.routes.solver import BySolver
+from jaxsets.matrix.routes.tiles import Tiled
+from jaxsets.ops.grid import MAX_DIMENSION, Axes, fitted_grid
+from jaxsets.ops.pair_sums import PointPairs
 from jaxsets.ops.patches import suitable_patch, usual_patch
-from jaxsets.pairwise import Derived, Distance, Pairwise
-from jaxsets.pairwise.digests import digestible_parts
+from jaxsets.pairwise import Composite, FeatureVector, GaussianSum, HostSolver, Pairwise
+from jaxsets.pairwise.base import is_distance, structure_of
+from jaxsets.pairwise.composite import inner_product
 
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
 FIT_ROOM = 1.5
 
-#: Routes serve "these" sets; the same again and again in a "fit"; these and "further" ones
-#: against them; "similar" sets that a trace will hide; or so "few" that no grid pays.
-Purpose = Literal["these", "fit", "further", "similar", "few"]
+#: What a plan serves:
+#: "once": one matrix of these sets, on one device;
+#: "sharded": the same, across a mesh;
+#: "fit": these sets in a compiled program, which a fit runs with ever new hyperparameters;
+#: "predict": these sets, and later any others against them;
+#: "jit": sets like these, which a trace will hide.
+type Purpose = Literal["once", "sharded", "fit", "predict", "jit"]
 
 
 class Plan(NamedTuple):
-    """The route to a matrix, and the buckets of its rows and of its columns."""
+    """The route to a matrix, and the size buckets of its rows and of its columns."""
 
     route: Route
     buckets: tuple[Buckets, ...]
 
 
 def make_plan(
-    node: Pairwise,
+    kernel: Pairwise,
     batches: Sequence[PointSet],
-    purpose: Purpose = "these",
+    purpose: Purpose = "once",
     *,
     previous: Plan | None = None,
-    digests: Sequence[Any] = (),
+    precomputed: Sequence[np.ndarray] = (),
     progress: bool | None = None,
-    fillers_from: Sequence[int | None] = (None, None),
+    counts: Sequence[int | None] = (None, None),
 ) -> Plan:
     """Plan for one batch against itself, or for two.
 
-    Grids keep their ``previous`` shapes if they can. ``digests`` are `digests_of` the one batch.
+    Grids keep their ``previous`` shapes if they can. ``precomputed`` is for the one batch. Sets
+    beyond the ``counts`` are fillers.
     """
-    sizes = [extents(node, sets) for sets in batches]
-    stored = dict(zip(map(id, digestible_parts(node)), digests, strict=True)) if digests else {}
-    planner = _Planner(batches, sizes, purpose, stored, progress)
-    route = planner.route(node, None if previous is None else previous.route)
-    by_pairs = route.tiled or purpose == "similar"
-    cost = (lambda n, m: node.cost(n, m, batches[0].dimension)) if by_pairs else None
-    sides, traced = zip(sizes, fillers_from, strict=False), is_traced((node, list(batches)))
-    return Plan(route, tuple(partition(size, cost, n, traced) for size, n in sides))
+    sizes = [extents(kernel, sets) for sets in batches]
+    traced, concrete = is_traced((kernel, list(batches))), known(list(batches))
+    planner = _Planner(
+        concrete,
+        sizes,
+        batches[0].dimension,
+        batches[0].dtype,
+        purpose,
+        host_allowed=purpose == "once" and not traced and not is_transformed(),
+        weights_vary=is_traced([sets.weights for sets in batches]),
+        precomputed=iter(precomputed),
+        progress=progress,
+    )
+    route = planner.route(known(kernel) or kernel, None if previous is None else previous.route)
+    pair_cost = structure_of(kernel).pair_cost
+    by_pairs = route.by_pairs or purpose == "jit"
+    cost = (lambda n, m: pair_cost(n, m, batches[0].dimension)) if by_pairs else None
+    sides = zip(sizes, counts, strict=False)
+    return Plan(route, tuple(partition(size, cost, count, traced) for size, count in sides))
 
 
 class _Planner(NamedTuple):
-    batches: Sequence[PointSet]
+    #: In NumPy, or None where a trace hides them.
+    batches: list[PointSet] | None
+    #: For each batch, the capacity that each set needs.
     sizes: list[np.ndarray]
+    dimension: int
+    dtype: np.dtype
     purpose: Purpose
-    digests: dict[int, Any]
+    host_allowed: bool
+    weights_vary: bool
+    precomputed: Iterator[np.ndarray]
     progress: bool | None
 
-    def route(self, node: Pairwise, previous: Any) -> Route:
-        if isinstance(node, Distance):
-            return Settled(self._fastest(node, getattr(previous, "route", None)))
-        if isinstance(node, Channel):
-            return self._selected(node, getattr(previous, "route", None))
-        return self._fastest(node, previous)
+    def route(self, kernel: Pairwise, previous: Route | None) -> Route:
+        if not is_distance(kernel):
+            return self._fastest(kernel, previous)
+        route = self._fastest(kernel, previous.route if isinstance(previous, ZeroIfEqual) else None)
+        return route if isinstance(route, BySolver) else ZeroIfEqual(route)
 
-    def _selected(self, node: Channel, previous: Any) -> Route:
-        capacity = channel_capacity(node, self.batches)
-        with jax.ensure_compile_time_eval():
-            batches = [gathered(node, sets, capacity)[0] for sets in self.batches]
-        inner = self._replace(batches=batches, sizes=[extents(node, sets) for sets in batches])
-        return Selected(inner.route(node.kernel, previous), capacity)
+    def _fastest(self, kernel: Pairwise, previous: Route | None) -> Route:
+        structure, induced = inner_product(kernel)
+        match structure:
+            case FeatureVector():
+                return OwnFeatures(next(self.precomputed, None) if structure.precompute else None)
+            case GaussianSum() if route := self._on_grid(kernel, structure, previous):
+                return route
+            case Sliced() if route := self._on_cells(structure):
+                return route
+            case PointPairs() if not induced or getattr(structure, "unit_mass", False):
+                return self._direct(kernel)
+        if isinstance(structure := structure_of(kernel), Composite):
+            return self._combined(structure, previous)
+        return self._direct(kernel)
 
-    def _fastest(self, node: Pairwise, previous: Any) -> Route:
-        if node.linear:
-            return Projected(digests=self.digests.get(id(node)))
-        return self._grid(node, previous) or self._basis(node) or self._direct(node, previous)
-
-    def _direct(self, node: Pairwise, previous: Any = None, *, grids: bool = True) -> Route:
-        if not isinstance(node, Derived):
-            return self._on_host(node) or Tiled(self.progress)
-        if not grids:
-            return Combined(tuple(self._direct(part, grids=False) for part in node.parts))
-        before = getattr(previous, "routes", [None] * len(node.parts))
-        return Combined(tuple(map(self.route, node.parts, before)))
-
-    def _on_host(self, node: Pairwise) -> Route | None:
-        if (solver := node.solver()) is not None and solver.available:
-            return Solved(self.progress)
-        return packed(node, self.batches, self.progress) if self._may_pack else None
+    def _direct(self, kernel: Pairwise) -> Route:
+        """Every pair of sets on its own."""
+        structure, route = inner_product(kernel)[0], None
+        if self.host_allowed and self.batches is not None:
+            if isinstance(structure, HostSolver) and structure.solver().accepts(self.batches):
+                route = BySolver(self.progress)
+            elif isinstance(structure, PointPairs) and self._may_pack:
+                route = packed(structure, self.batches, self.progress)
+        return route or Tiled(self.progress)
 
     @property
     def _may_pack(self) -> bool:
-        return self.purpose == "these" and on_cpu() and not is_transformed()
+        return self.host_allowed and on_cpu() and Costs(self.sizes).direct > costs.NEGLIGIBLE
 
-    def _basis(self, node: Pairwise) -> Route | None:
-        # A basis is cut at the present weights, so it would lose their gradient.
-        steady = not is_traced([sets.weights for sets in self.batches])
-        batches = known(list(self.batches)) if steady and self.purpose in ("these", "fit") else None
-        basis = (
-            None
-            if batches is None
-            else node.basis(batches, gaussians.Costs(self.sizes).most_features)
-        )
-        return None if basis is None else Projected(basis)
+    def _combined(self, composite: Composite, previous: Route | None) -> Route:
+        if composite.channel is None:
+            before = previous.routes if isinstance(previous, Combined) else ()
+            return Combined(
+                tuple(map(self.route, composite.parts, [*before, *[None] * len(composite.parts)]))
+            )
+        inner, capacity = self._replace(dimension=self.dimension - 1), None
+        if self.batches is not None:
+            batches = [in_channel(sets, composite.channel) for sets in self.batches]
+            capacity = round_up_size(max(sets.count.max() for sets in batches), fine=True)
+            sizes = [np.maximum(sets.count, 1) for sets in batches]
+            inner = inner._replace(batches=batches, sizes=sizes)
+        whole = dataclasses.replace(composite, channel=None)
+        before_channel = previous.route if isinstance(previous, OnChannel) else None
+        return OnChannel(inner._combined(whole, before_channel), capacity)
 
-    def _grid(self, node: Pairwise, previous: Any) -> Route | None:
-        costs = gaussians.Costs(self.sizes)
-        if costs.direct < gaussians.NEGLIGIBLE or type(node).bumps is Pairwise.bumps:
+    def _on_cells(self, sliced: Sliced) -> Route | None:
+        # The cells are cut at the present weights, so they would lose their gradient.
+        if self.batches is None or self.weights_vary or self.purpose in ("predict", "jit"):
             return None
-        if self.purpose == "few" or self.batches[0].dimension > MAX_DIMENSION:
+        return on_cells(sliced, self.batches, Costs(self.sizes).most_features)
+
+    def _on_grid(
+        self, kernel: Pairwise, gaussians: GaussianSum, previous: Route | None
+    ) -> Route | None:
+        cost = Costs(self.sizes)
+        if cost.direct < costs.NEGLIGIBLE or self.dimension > MAX_DIMENSION:
             return None
-        if (values := known((node, list(self.batches)))) is None:
-            bumps = jax.eval_shape(_bumps, node, list(self.batches))
-        else:
-            with jax.ensure_compile_time_eval():
-                bumps = _bumps(*values)
-        if bumps[0] is None:
-            return None
+        axes = Axes.of(gaussians, self.dimension)
+        if self.batches is None or is_traced(axes):
+            shape = usual_patch(self.dimension, self.dtype)
+            return costs.patched(cost, shape, Tiled(self.progress))
+        centres = axes.live_centres(self.batches)
+        if self.purpose == "jit":
+            shape = suitable_patch(axes, centres, self.dtype)
+            return costs.patched(cost, shape, Tiled(self.progress))
+
         # A mirrored term takes about twice as long, which is what packing saves.
-        if self._may_pack and not bumps[0].mirrored:
-            costs = costs._replace(term=gaussians.PACKED_TERM)
-        direct = self._direct(node, grids=False)
-        if values is None or (concrete := known(bumps)) is None:
-            return gaussians.patched(costs, usual_patch(bumps[0]), direct)
-        if self.purpose == "similar":
-            return gaussians.patched(costs, suitable_patch(concrete), direct)
-
-        before = getattr(previous, "basis", None)
+        if self._may_pack and not axes.mirrored:
+            cost = cost._replace(term=costs.PACKED_TERM)
         grid = fitted_grid(
-            concrete,
-            costs.most_nodes(costs.direct),
-            before.shape if isinstance(before, Grid) else (),
-            room=FIT_ROOM if self.purpose == "fit" else 1,
-            free=costs.most_nodes(gaussians.UNNOTICED) if self.purpose == "these" else 0,
-            open_to_others=self.purpose == "further",
+            axes,
+            centres,
+            self.dtype,
+            cost.most_nodes(cost.direct),
+            round_up=lambda needed: self._grid_shape(needed, cost, previous),
+            open_to_others=self.purpose == "predict",
         )
-        time = costs.direct if grid is None else costs.per_node * math.prod(grid.shape)
-        if self.purpose == "these" and concrete[0].mirrored and time > gaussians.WORTH_SPLITTING:
-            if isinstance(node, Derived):
+        time = cost.direct if grid is None else cost.per_node * math.prod(grid.shape)
+        if self.purpose in ("once", "sharded") and axes.mirrored and time > costs.WORTH_SPLITTING:
+            if is_distance(kernel):
                 return None  # Its kernel weighs the grid against a split.
-            if route := gaussians.split(costs, concrete, direct, time):
+            if route := costs.split(cost, axes, self.batches, self._direct(kernel), time):
                 return route
-        return None if grid is None else Projected(grid)
+        return None if grid is None else OnGrid(grid)
 
-
-@jax.jit
-def _bumps(node: Pairwise, batches: list[PointSet]) -> list[Bumps | None]:
-    node = cast(node, batches[0].dtype)
-    return [jax.vmap(lambda x: node.bumps(x.cleared()))(sets) for sets in batches]
+    def _grid_shape(self, needed: list[int], cost: Costs, previous: Route | None) -> Sequence[int]:
+        """A shape with at least these nodes along each axis, from few enough to compile seldom."""
+        if isinstance(previous, OnGrid) and np.less_equal(needed, previous.grid.shape).all():
+            return previous.grid.shape
+        if self.purpose == "fit":
+            return [round_up_size(FIT_ROOM * count) for count in needed]
+        coarse = [max(8, 1 << (count - 1).bit_length()) for count in needed]
+        if math.prod(coarse) <= cost.most_nodes(costs.UNNOTICED):
+            return coarse
+        return [round_up_size(count, fine=True) for count in needed]

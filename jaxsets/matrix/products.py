@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.core.numerics import dot, is_traced, namespace, unmasked
+from jaxsets.core.numerics import dot, is_traced, jit, namespace, unmasked
 from jaxsets.core.sets import PointSet, Sets
-from jaxsets.matrix import blocks, gaussians
-from jaxsets.matrix.buckets import extents, partition
-from jaxsets.matrix.exact import Grids, exact_grids, lifted
-from jaxsets.matrix.interface import as_kernel, checked_batches, whole_matrix
+from jaxsets.matrix import blocks
+from jaxsets.matrix.buckets import buckets_by_size
+from jaxsets.matrix.costs import Costs
+from jaxsets.matrix.exact_features import Grids, exact_features, exact_grids
+from jaxsets.matrix.interface import as_kernel, batches_for, whole_matrix
 from jaxsets.pairwise import Kernel, Pairwise
 
 # A block's features take at most this many numbers.
@@ -37,8 +38,8 @@ def gram_product(
     >>> gram_product(Count(), [[[0, 0]], [[0, 0], [1, 1]]], [1.0, 10.0]).tolist()
     [21.0, 42.0]
     """
-    node = as_kernel(kernel)
-    batches = checked_batches(node, xs=xs, ys=ys)
+    kernel = as_kernel(kernel)
+    batches = batches_for(kernel, xs=xs, ys=ys)
     rows, columns, dtype = len(batches[0]), len(batches[-1]), batches[0].dtype
     vectors = namespace(vectors).asarray(unmasked("vectors", vectors))
     if vectors.ndim not in (1, 2) or len(vectors) != columns or vectors.dtype.kind not in "biuf":
@@ -50,21 +51,21 @@ def gram_product(
     if not (rows and columns):
         return total
     if len(blocks.spans(max(rows, columns))) == 1:
-        return dot(whole_matrix(node, batches, progress=progress), vectors)
+        return dot(whole_matrix(kernel, batches, progress=progress), vectors)
 
-    costs = gaussians.Costs([np.full(len(sets), sets.capacity) for sets in batches])
+    costs = Costs([np.full(len(sets), sets.capacity) for sets in batches])
     limit = min(FEATURE_BUDGET / blocks.SETS_PER_BLOCK, costs.direct / (rows + columns))
-    grids = exact_grids(node, batches, limit, open_to_others=False)
-    if grids is not None or is_traced((node, batches, vectors)):
-        return _product(node, grids, batches[0], batches[-1], vectors, blocks.SETS_PER_BLOCK)
-    for piece in blocks.pieces(partial(whole_matrix, node), batches, progress):
+    grids = exact_grids(kernel, batches, limit, open_to_others=False)
+    if grids is not None or is_traced((kernel, batches, vectors)):
+        return _product(kernel, grids, batches[0], batches[-1], vectors, blocks.SETS_PER_BLOCK)
+    for piece in blocks.pieces(partial(whole_matrix, kernel), batches, progress):
         total = total.at[piece.rows].add(dot(piece.values, vectors[piece.columns]))
     return total
 
 
-@partial(jax.jit, static_argnums=5)
+@partial(jit, static_argnums=5)
 def _product(
-    node: Pairwise, grids: Grids | None, xs: PointSet, ys: PointSet, vectors: Array, size: int
+    kernel: Pairwise, grids: Grids | None, xs: PointSet, ys: PointSet, vectors: Array, size: int
 ) -> Array:
     def over_columns(term: Callable[[PointSet], Array]) -> Array:
         """The sum of ``term(block) @ vectors[block]``."""
@@ -77,14 +78,14 @@ def _product(
         return jax.lax.scan(lambda total, at: (total + step(at), None), zeros, indices)[0]
 
     def features(block: PointSet) -> Array:
-        return lifted(node, grids, block, partition(extents(node, block), None))
+        return exact_features(kernel, grids, block, buckets_by_size(kernel, block))
 
     summary = None if grids is None else over_columns(lambda block: features(block).T)
 
     def own_rows(at: Array) -> Array:
         block = _taken(xs, at)
         if summary is None:
-            return over_columns(lambda other: whole_matrix(node, [block, other]))
+            return over_columns(lambda other: whole_matrix(kernel, [block, other]))
         return dot(features(block), summary)
 
     result = jax.lax.map(jax.checkpoint(own_rows), _in_equal_blocks(len(xs), size))

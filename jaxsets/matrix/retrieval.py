@@ -8,10 +8,9 @@ from jaxtyping import Float, Int
 
 from jaxsets.core.arguments import whole
 from jaxsets.core.progress import progress_bar
-from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets import PointSet, Sets, checked_batches
 from jaxsets.distances import Induced
-from jaxsets.matrix import distance_matrix
-from jaxsets.matrix.interface import as_node
+from jaxsets.matrix.interface import as_pairwise, distance_matrix
 from jaxsets.pairwise import Kernel
 
 ENTRIES_PER_BLOCK = 2**25
@@ -43,17 +42,17 @@ def nearest(
     >>> nearest(Count(), [np.zeros((n, 2)) for n in (1, 2, 5)]).indices.tolist()
     [[1], [0], [1]]
     """
-    node = Induced(distance) if isinstance(distance, Kernel) else as_node(distance)
-    sets = as_batch(sets, node.domain.noun)
-    asked = sets if queries is None else as_batch(queries, node.domain.noun)
+    measure = Induced(distance) if isinstance(distance, Kernel) else as_pairwise(distance)
+    sets, *given = checked_batches(measure.domain, sets=sets, queries=queries)
+    asked = given[0] if given else sets
     if not 1 <= whole("k", k) <= (available := len(sets) - (queries is None)):
         raise ValueError(f"k is {k}, but there are {max(available, 0)} sets to choose from.")
     if not len(asked):
         return Neighbours(np.zeros((0, k), int), np.zeros((0, k), sets.dtype))
-    node = node.initialize(sets)
-    node.domain.check(asked, "queries")
-    plain = isinstance(node, Kernel)
-    matrix = partial(distance_matrix, distance if plain else node)
+    measure = measure.initialize(sets)
+    measure.domain.check(asked, "queries")
+    plain = isinstance(measure, Kernel)
+    matrix = partial(distance_matrix, distance if plain else measure)
 
     size = max(ENTRIES_PER_BLOCK // len(sets), MIN_QUERIES_PER_BLOCK)
     starts, found = range(0, len(asked), size), []
@@ -65,7 +64,7 @@ def nearest(
             row, column = np.argwhere(missing)[0]
             raise ValueError(f"The distance from query {start + row} to set {column} is NaN.")
         if plain and not start:
-            _check_is_distance(node, asked[0], values[0])
+            _check_is_distance(measure, asked[0], values[0])
         if queries is None:
             # NaN sorts behind even an infinite distance.
             np.fill_diagonal(values[:, start:], np.nan)

@@ -13,43 +13,44 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
 from jaxsets.core.devices import on_each, share
-from jaxsets.core.numerics import cast
+from jaxsets.core.numerics import jit
 from jaxsets.core.sets import PointSet
 from jaxsets.matrix.buckets import Buckets
-from jaxsets.matrix.evaluation import Embedded, cross, embed
 from jaxsets.matrix.planning import Plan
+from jaxsets.matrix.prepared import Prepared
 from jaxsets.pairwise import Pairwise
 
 
-@partial(jax.jit, static_argnums=0)
-def evaluate_across(
-    mesh: Mesh, plan: Plan, node: Pairwise, batches: list[PointSet]
+@partial(jit, static_argnums=0)
+def matrix_across(
+    mesh: Mesh, plan: Plan, kernel: Pairwise, batches: list[PointSet]
 ) -> Float[Array, "rows columns"]:
-    """`evaluate`, with the rows sharded if the devices divide them, and else replicated."""
+    """The matrix, with its rows sharded if the devices divide them, and else replicated."""
     count = len(batches[0])
     stacked = count % mesh.size == 0
 
-    def local(plan: Plan, node: Pairwise, batches: list[PointSet]) -> Array:
-        rows = _own_rows(mesh, plan, cast(node, batches[0].dtype), batches)
+    def local(plan: Plan, kernel: Pairwise, batches: list[PointSet]) -> Array:
+        rows = _own_rows(mesh, plan, kernel, batches)
         return rows if stacked else jax.lax.all_gather(rows, mesh.axis_names, tiled=True)[:count]
 
-    return on_each(mesh, local, stacked=stacked)(plan, node, batches)
+    return on_each(mesh, local, stacked=stacked)(plan, kernel, batches)
 
 
-def _own_rows(mesh: Mesh, plan: Plan, node: Pairwise, batches: list[PointSet]) -> Array:
+def _own_rows(mesh: Mesh, plan: Plan, kernel: Pairwise, batches: list[PointSet]) -> Array:
     sides = zip(batches, plan.buckets, strict=True)
-    hands = [embed(plan.route, node, *_hand(mesh, *side)) for side in sides]
-    everyone = jax.lax.all_gather(hands[0], mesh.axis_names)
+    dealt = [_hand(mesh, *side) for side in sides]
+    hands = [Prepared(kernel, x, Plan(plan.route, (buckets,))).embedded() for x, buckets in dealt]
+    everyone = jax.lax.all_gather(hands[0].per_set, mesh.axis_names)
 
     def against_own(device: Array) -> Array:
-        theirs: Embedded = jax.tree.map(lambda leaf: leaf[device], everyone)
-        return cross(plan.route, node, theirs, hands[-1])
+        theirs = jax.tree.map(lambda leaf: leaf[device], everyone)
+        return hands[0].replace(per_set=theirs).cross(hands[-1])
 
     if len(hands) == 2:
         columns = _joined(jax.lax.map(against_own, np.arange(mesh.size)))
     else:
         # Each device goes half way round the ring, and the transpose supplies the rest.
-        blocks = cross(plan.route, node, hands[0], None)[None] / 2
+        blocks = hands[0].gram()[None] / 2
         own, steps = jax.lax.axis_index(mesh.axis_names), np.arange(1, mesh.size // 2 + 1)
         if steps.size:
             met_twice = (2 * steps == mesh.size)[:, None, None]

@@ -7,11 +7,9 @@ from jaxtyping import Float
 
 from jaxsets.core.arguments import whole
 from jaxsets.core.limits import check_memory
-from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets import PointSet, Sets, checked_batches
 from jaxsets.core.sets.batches import joined
-from jaxsets.core.sets.domains import check_same_space
-from jaxsets.matrix import distance_matrix, gram
-from jaxsets.matrix.interface import as_node
+from jaxsets.matrix.interface import as_pairwise, distance_matrix, gram
 from jaxsets.pairwise import Distance, Pairwise
 
 MAX_SETS = 20_000
@@ -51,15 +49,15 @@ def two_sample_test(
     """
     if whole("permutations", permutations) < 1:
         raise ValueError("permutations must be 1 or more.")
-    node, rng = as_node(kernel), np.random.default_rng(whole("seed", seed))
-    pooled, count = _pooled(node, xs, ys)
+    kernel, rng = as_pairwise(kernel), np.random.default_rng(whole("seed", seed))
+    pooled, count = _pooled(kernel, xs, ys)
     # After a shuffle neither the hyperparameters nor the rounding can depend on the split.
     order = rng.permutation(len(pooled))
     pooled, given = pooled[order], order < count
-    matrix = distance_matrix if isinstance(node, Distance) else gram
-    values = np.array(matrix(node.initialize(pooled), pooled, progress=progress), np.float64)
+    matrix = distance_matrix if isinstance(kernel, Distance) else gram
+    values = np.array(matrix(kernel.initialize(pooled), pooled, progress=progress), np.float64)
     if not np.isfinite(values).all():
-        raise ValueError(f"{node!r} is not finite on all of these sets. Drop any essential bars.")
+        raise ValueError(f"{kernel!r} is not finite on all of these sets. Drop any essential bars.")
     # Only a distance is 0 all along the diagonal, and so a plain function shows which it is.
     values *= 1 if values.diagonal().any() else -1
     values -= values.mean()
@@ -74,14 +72,12 @@ def two_sample_test(
     return TwoSampleResult(float(statistic), int(reached + 1) / (permutations + 1), null)
 
 
-def _pooled(node: Pairwise, xs: Sets, ys: Sets) -> tuple[PointSet, int]:
+def _pooled(kernel: Pairwise, xs: Sets, ys: Sets) -> tuple[PointSet, int]:
     """Both samples in one batch, and the size of the first."""
-    samples = [as_batch(sets, node.domain.noun) for sets in (xs, ys)]
+    samples = checked_batches(kernel.domain, xs=xs, ys=ys)
     for name, sets in zip(("xs", "ys"), samples, strict=True):
         if len(sets) < 2:
             raise ValueError(f"{name} holds {len(sets)} set(s), and a sample needs at least 2.")
-        node.domain.check(sets, name)
-    check_same_space(*samples)
     if (total := sum(map(len, samples))) > MAX_SETS:
         raise ValueError(
             f"A test on {total:,} sets needs {total**2 * 12e-9:,.0f} GB for its matrix, and the "

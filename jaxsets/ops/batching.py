@@ -10,14 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsets.core.numerics import floating_type, on_cpu
+from jaxsets.core.numerics import on_cpu
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.derivatives import sparse_jvp
-
-
-def common_type(given: list[PointSet]) -> np.dtype:
-    """The floating type in which these sets are compared."""
-    return floating_type(*[x.dtype for x in given])
 
 
 def over_batches[R](fn: Callable[..., R], given: list[PointSet]) -> R:

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.derivatives import sparse_jvp
-from jaxsets.ops.solvers import NOWHERE, Flows, Pairs, Solver, unpadded
+from jaxsets.ops.solvers import NOWHERE, Flows, SetPairs, Solver
 
 
 def solved_value(
@@ -115,8 +115,7 @@ class _Tile:
         #: For each valid pair, its place among those that are solved.
         codes, self.places = np.unique(low * len(tables) + high, return_inverse=True)
         sets = (PointSet.unchecked(table[:, :-1], table[:, -1]) for table in tables)
-        prepared, counts = [solver.prepare(*unpadded(x)) for x in sets], list(map(len, self.live))
-        self.pairs = Pairs(prepared, np.array(counts), *divmod(codes, len(tables)))
+        self.pairs = SetPairs(*solver.prepare_all(*sets), *divmod(codes, len(tables)))
 
 
 def _values(power: int, solver: Solver, tile: _Tile) -> np.ndarray:

@@ -1,83 +1,69 @@
 """Turn a formula on clean sets into a public function."""
 
-import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
-from jaxsets.core.numerics import cropped, is_traced, nan_where
+from jaxsets.core.limits import within_memory
+from jaxsets.core.numerics import cast, cropped, is_traced, jit, nan_where
 from jaxsets.core.parameters import Module, as_leaf, check_complete, check_positive, is_static
-from jaxsets.core.sets import PointSet, checked_sets
+from jaxsets.core.sets import PointSet, Sets, checked_sets
 from jaxsets.core.sets.domains import Domain
 from jaxsets.ops.batching import over_batches
-from jaxsets.ops.caching import remembered
-from jaxsets.ops.padding import (
-    FOOTPRINT,
-    by_size,
-    capacities,
-    rounded_count,
-    with_standard_capacity,
-)
-from jaxsets.ops.programs import Program, table
-from jaxsets.ops.solvers import Shortcut, by_shortcut
+from jaxsets.ops.padding import by_size, with_standard_capacity, with_standard_shapes
+from jaxsets.ops.solvers import Solver
 
 
-@dataclasses.dataclass(frozen=True)
-class Call:
-    """A function of sets alone, whose other arguments are checked already."""
+class Formula(Hashable, Protocol):
+    """A function of traced numbers and single sets, for which a program is compiled."""
 
-    program: Program
-    domain: Domain
-    #: The arguments that hold the sets.
-    names: Sequence[str]
-    shortcut: Shortcut | None = None
-    allows_padding: bool = True
+    @property
+    def name(self) -> str:
+        """What an error calls it."""
 
-    def __call__(self, *values: Any) -> Any:
-        if len(values) == 1 and (result := by_size(self, values[0])) is not None:
-            return result
-        given = checked_sets(self.domain, **dict(zip(self.names, values, strict=True)))
-        if not self.allows_padding:
-            return self.program.on_sets(given)
-        if is_traced(given):
-            return self.program.on_sets(list(map(with_standard_capacity, given)))
-        # Sets that the caller has put on certain devices stay there.
-        if any(getattr(x.points, "committed", False) for x in given):
-            return self.program.on_sets([x.resized(max(x.capacity, 1)) for x in given])
-        if not (shapes := {x.batch_shape for x in given} - {()}):
-            return self._on_single_sets(given)
-        sizes = capacities(given)
-        if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
-            return self.program.on_tables(list(map(table, given, sizes)))
-        count = rounded_count(shape[0], FOOTPRINT * max(sizes) ** len(given))
-        counts = [count if x.batch_shape else None for x in given]
-        result = self.program.on_tables(list(map(table, given, sizes, counts)))
-        return jax.tree.map(lambda leaf: cropped(leaf, (*shape, *leaf.shape[1:])), result)
-
-    def _on_single_sets(self, given: list[PointSet]) -> Any:
-        if self.shortcut and (value := by_shortcut(self.shortcut, *given)) is not None:
-            return value
-        return self.program.on_tables(list(map(table, given, capacities(given))))
+    def __call__(self, numbers: Any, sets: tuple[PointSet, ...], checked: bool, /) -> Any:
+        """Unless the sets are ``checked``, one outside the domain must give NaN."""
 
 
-class _Formula(NamedTuple):
-    """The `Step` of a `set_function`."""
+def call_on_sets(
+    formula: Formula,
+    numbers: object,
+    domain: Domain,
+    given: dict[str, Sets],
+    solver: Callable[[], Solver] | None = None,
+    *,
+    allows_padding: bool = True,
+) -> Any:
+    """Check the sets, and apply the formula over their batch axes in one compiled program.
 
-    formula: Callable[..., Any]
-    domain: Domain
-    positive: tuple[str, ...]
-    options: tuple[tuple[str, Any], ...]
+    Concrete sets go to the ``solver`` instead, if it accepts them, and nothing is compiled.
+    """
+    sets = checked_sets(domain, **given)
+    if is_traced(sets):
+        padded = list(map(with_standard_capacity, sets)) if allows_padding else sets
+        return _run(formula, False, numbers, padded)
+    if solver and not is_traced(numbers) and (host := solver()).accepts(sets):
+        with np.errstate(over="ignore"):
+            return jax.device_put(host.of_pairs(*sets).astype(sets[0].dtype))
+    # Sets that the caller has put on certain devices stay there.
+    if not allows_padding or any(getattr(x.points, "committed", False) for x in sets):
+        return _run(formula, True, numbers, [x.resized(max(x.capacity, 1)) for x in sets])
+    result = _run(formula, True, numbers, with_standard_shapes(sets))
+    if not any(x.batch_shape for x in sets):
+        return result
+    batch = np.broadcast_shapes(*(x.batch_shape for x in sets))
+    return jax.tree.map(lambda leaf: cropped(leaf, (*batch, *leaf.shape[len(batch) :])), result)
 
-    def __call__(self, numbers: dict[str, Any], given: list[PointSet], checked: bool) -> Any:
-        for name in numbers.keys() & self.positive:
-            numbers[name] = nan_where(numbers[name], numbers[name] <= 0)
-        admit = PointSet.cleared if checked else self.domain.admit
-        arguments = numbers | dict(self.options)
-        return over_batches(lambda *xs: self.formula(*map(admit, xs), **arguments), given)
+
+@within_memory("{0.name}")
+@functools.partial(jit, static_argnums=(0, 1))
+def _run(formula: Formula, checked: bool, numbers: object, sets: list[PointSet]) -> Any:
+    numbers = cast(numbers, sets[0].dtype)
+    return over_batches(lambda *singles: formula(numbers, singles, checked), sets)
 
 
 def set_function[**P, R](
@@ -87,42 +73,57 @@ def set_function[**P, R](
     positive: tuple[str, ...] = (),
     static: tuple[str, ...] = (),
     check: Callable[..., None] | None = None,
-    shortcut: Callable[..., Shortcut] | None = None,
+    solver: Callable[..., Solver] | None = None,
 ) -> Callable[[Callable[P, R]], Callable[..., R]]:
-    """Give a formula its checks, its compilation and its batching.
+    """Make a public function of a formula whose first ``sets`` arguments are single, valid sets.
 
-    The first ``sets`` arguments reach it admitted to the domain, one at a time and in one
-    floating type. Numbers reach it as arrays of that type, unless ``static`` names them.
-    ``check`` gets the other arguments that the caller gave, by name, before anything is traced.
-    ``shortcut`` gets them too, if they are concrete, and gives a `Shortcut`.
+    Its other arguments reach it as arrays of the sets' type, unless ``static`` names them.
+    ``check`` and ``solver`` get those that the caller gave, by name.
     """
 
-    def decorate(formula: Callable[P, R]) -> Callable[..., R]:
-        signature = inspect.signature(formula)
+    def decorate(fn: Callable[P, R]) -> Callable[..., R]:
+        signature = inspect.signature(fn)
         names = list(signature.parameters)[:sets]
 
-        @remembered
-        def bound(*args: Any, **kwargs: Any) -> Call:
-            arguments = dict(list(signature.bind(*names, *args, **kwargs).arguments.items())[sets:])
+        @functools.wraps(fn)
+        def call(*args: object, **kwargs: object) -> R:
+            arguments = signature.bind(*args, **kwargs).arguments
+            given = {name: arguments.pop(name) for name in names}
             if check is not None:
                 check(**arguments)
             numbers, options = _sorted_arguments(arguments, positive, static)
-            step = _Formula(formula, domain, positive, tuple(options.items()))
-            program = Program(formula.__name__, step, numbers)
-            direct = shortcut(**numbers, **options) if shortcut and not program.traced else None
-            return Call(program, domain, names, direct)
+            formula = _Function(fn, domain, positive, tuple(options.items()))
+            make_solver = solver and functools.partial(solver, **numbers, **options)
 
-        @functools.wraps(formula)
-        def call(*args: Any, **kwargs: Any) -> R:
-            if len(args) < sets:
-                given = signature.bind(*args, **kwargs)
-                args, kwargs = given.args, given.kwargs
-            return bound(*args[sets:], **kwargs)(*args[:sets])
+            def on(*values: Sets) -> R:
+                return call_on_sets(
+                    formula, numbers, domain, dict(zip(names, values, strict=True)), make_solver
+                )
+
+            return by_size(on, *given.values()) if sets == 1 else on(*given.values())
 
         vars(call)["domain"] = domain
         return call
 
     return decorate
+
+
+class _Function(NamedTuple):
+    """The `Formula` of a `set_function`."""
+
+    fn: Callable[..., Any]
+    domain: Domain
+    positive: tuple[str, ...]
+    options: tuple[tuple[str, Hashable], ...]
+
+    @property
+    def name(self) -> str:
+        return self.fn.__name__
+
+    def __call__(self, numbers: dict[str, Any], sets: tuple[PointSet, ...], checked: bool) -> Any:
+        guarded = {n: nan_where(numbers[n], numbers[n] <= 0) for n in self.positive if n in numbers}
+        admit = PointSet.cleared if checked else self.domain.admit
+        return self.fn(*map(admit, sets), **numbers | guarded | dict(self.options))
 
 
 def _sorted_arguments(

@@ -20,6 +20,11 @@ def is_count(directions: Any) -> bool:
     return isinstance(directions, int | np.integer)
 
 
+def direction_count(directions: Any) -> int:
+    """How many there are."""
+    return int(directions) if is_count(directions) else len(directions)
+
+
 def check_directions(directions: Any) -> None:
     """Refuse all but a positive count, or rows that can be scaled to length 1."""
     rows = directions if is_count(directions) else as_leaf("directions", directions)

@@ -8,7 +8,8 @@ from jaxtyping import Float
 
 from jaxsets.core.parameters import Module, static
 from jaxsets.core.sets import PointSet
-from jaxsets.ops.radial import GENTLE_PROFILES, MAX_REACH, Radial
+from jaxsets.ops.pair_sums import RadialSum
+from jaxsets.ops.radial import GENTLE_PROFILES, MAX_REACH
 
 # Splitting the coordinates lets the points reach this many times as far, in squared lengthscales.
 GAIN_OF_SPLIT = 128
@@ -52,12 +53,15 @@ class Expansion(Module):
         return left, right
 
 
-def expansion_for(term: Radial, batches: Sequence[PointSet]) -> Expansion | None:
+def expansion_for(radial: RadialSum, batches: Sequence[PointSet]) -> Expansion | None:
     """The cheapest that keeps the stated accuracy on these concrete batches, if any does."""
-    if term.base not in GENTLE_PROFILES:
+    if radial.base not in GENTLE_PROFILES:
         return None
     points = np.concatenate([np.asarray(x.points)[np.asarray(x.weights) != 0] for x in batches])
-    centre, scales = points.mean(0, dtype=float), np.sqrt(term.rates)
+    centre, scales = (
+        points.mean(0, dtype=float),
+        1 / np.asarray(radial.widths(points.shape[1]), float),
+    )
     parts = np.array_split(points, 1 + points.size // NUMBERS_AT_ONCE)
     offsets = ((part - centre) * scales for part in parts)
     reach = max(np.vecdot(u, u).max(initial=0) for u in offsets)

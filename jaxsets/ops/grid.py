@@ -6,26 +6,26 @@ whose inner products are the kernel.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import dot, one_minus_exp, round_up_size
-from jaxsets.core.parameters import Module, static
+from jaxsets.core.numerics import Values, dot, exact_sum, namespace, one_minus_exp, round_up_size
+from jaxsets.core.parameters import Module
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.derivatives import forward_in_scalars
-from jaxsets.ops.sums import pair_sum
+from jaxsets.ops.pair_sums import GaussianSum, MirroredGaussianSum
 
 MAX_DIMENSION = 3
 
 
 class Rule(NamedTuple):
-    """The grid's step, and its margin around the points, in widths of a bump.
+    """The grid's step, and its margin around the points, in widths of a Gaussian.
 
     The step's error is about ``exp(-pi^2 / (2 step^2))``. The margin's is ``exp(-2 margin^2)``,
     but only ``exp(-margin^2)`` against a set that lies outside the grid.
@@ -35,43 +35,43 @@ class Rule(NamedTuple):
     margin: float
     open_margin: float
 
-    def steps(self, bumps: Bumps) -> np.ndarray:
-        """The step on each axis. A bump close to its mirror image is steeper than a Gaussian."""
-        steps = np.full(bumps.width.shape[-1], self.step)
-        steps[-1] *= 0.92 if bumps.mirrored else 1
+    def steps(self, dimension: int, mirrored: bool) -> np.ndarray:
+        """The step on each axis. A Gaussian less its mirror image is steeper than one alone."""
+        steps = np.full(dimension, self.step)
+        steps[-1] *= 0.92 if mirrored else 1
         return steps
 
 
 RULES = {np.dtype("float32"): Rule(0.56, 2.7, 3.9), np.dtype("float64"): Rule(0.42, 3.7, 5.3)}
 
 
-class Bumps(Module):
-    """A sum of Gaussians, for the kernel ``sum w_i w_j exp(-|c_i - c_j|^2 / (2 width^2))``.
+class Axes(NamedTuple):
+    """The coordinates in which a `GaussianSum` is sampled, and its Gaussians' widths in them.
 
-    ``residuals`` holds what rounding took from the centres. With ``mirrored``, each bump has a
-    negative twin across the plane where the last coordinate is 0.
+    Diagrams are sampled along and across the diagonal, so that the mirror is the last axis's 0.
     """
 
-    centres: Float[Array, "*batch n d"]
-    residuals: Float[Array, "*batch n d"]
-    weights: Float[Array, "*batch n"]
-    width: Float[Array, "*batch d"]
-    #: A factor on all the weights.
-    height: Float[ArrayLike, "*batch"] = 1.0
-    mirrored: bool = static(False)
+    widths: Float[Values, "d"]
+    mirrored: bool
 
-    def squared_norm(self) -> Float[Array, ""]:
-        """The kernel between one set and itself, as a direct sum."""
-        d, rates = len(self.width), self.width**-2
+    @staticmethod
+    def of(gaussians: GaussianSum, dimension: int) -> Axes:
+        mirrored, widths = isinstance(gaussians, MirroredGaussianSum), gaussians.widths(dimension)
+        widths = namespace(widths).broadcast_to(widths, dimension)
+        return Axes(math.sqrt(2) * widths if mirrored else widths, mirrored)
 
-        def term(p: Array, q: Array) -> Array:
-            gaps = [(p[k] - q[k]) + (p[d + k] - q[d + k]) for k in range(d)]
-            value = jnp.exp(-sum(rates[k] * gaps[k] ** 2 for k in range(d)) / 2)
-            mirror = one_minus_exp(2 * rates[-1] * p[d - 1] * q[d - 1]) if self.mirrored else 1
-            return value * mirror
+    def centres(self, points: Values) -> tuple[Values, Values]:
+        """The points in these coordinates, and what rounding took from them."""
+        xp = namespace(points)
+        if not self.mirrored:
+            return points, xp.zeros_like(points)
+        births, deaths = points[..., :1], points[..., 1:]
+        return exact_sum(deaths, xp.concatenate([births, -births], -1))
 
-        x = PointSet.unchecked(jnp.concatenate([self.centres, self.residuals], 1), self.weights)
-        return pair_sum(term, x, x) * self.height**2
+    def live_centres(self, batches: Sequence[PointSet]) -> Float[np.ndarray, "n d"]:
+        """The centres of all points of these NumPy batches that are not padding, in float64."""
+        rows = [np.compress(x.mask.ravel(), x.points.reshape(-1, x.dimension), 0) for x in batches]
+        return self.centres(np.concatenate(rows, dtype=float))[0]
 
 
 class Grid(Module):
@@ -85,22 +85,23 @@ class Grid(Module):
     def shape(self) -> tuple[int, ...]:
         return tuple(len(anchors) for anchors in self.anchors)
 
-    def sample(self, bumps: Bumps) -> Float[Array, "nodes"]:
+    def sample(self, gaussians: GaussianSum, x: PointSet) -> Float[Array, "nodes"]:
         """The features of one set. The density separates by axis, so they are a small product."""
+        axes, x = Axes.of(gaussians, x.dimension), gaussians.embed(x)
+        widths = jnp.asarray(axes.widths, x.dtype)
         # XLA would fold constant anchors and offsets into one rounded number.
         nodes = jax.lax.optimization_barrier((self.anchors, self.offsets))
-        density = partial(_density, bumps.mirrored)
-        arrays = (bumps.centres, bumps.residuals, bumps.weights, *nodes)
-        cell = jnp.prod(jnp.sqrt(self.steps / bumps.width / math.sqrt(math.pi / 2)))
-        return (cell * bumps.height) * forward_in_scalars(
-            density, None, list(1 / bumps.width), arrays
-        )
+        arrays = (*axes.centres(x.points), x.weights, *nodes)
+        cell = jnp.prod(jnp.sqrt(self.steps / widths / math.sqrt(math.pi / 2)))
+        height = 1 / (math.sqrt(math.pi) * widths[0]) if axes.mirrored else 1
+        density = partial(_density, axes.mirrored)
+        return (cell * height) * forward_in_scalars(density, None, list(1 / widths), arrays)
 
 
-def _density(mirrored: bool, rates: list[Array], arrays: Any) -> Float[Array, "nodes"]:
+def _density(mirrored: bool, rates: list[Array], arrays: tuple) -> Float[Array, "nodes"]:
     centres, residuals, weights, anchors, offsets = arrays
 
-    def factor(axis: int, by_point: Any, by_node: Any) -> Array:
+    def factor(axis: int, by_point: tuple, by_node: tuple) -> Array:
         centre, residual = centres[:, axis][by_point], residuals[:, axis][by_point]
         anchor, offset, rate = anchors[axis][by_node], offsets[axis][by_node], rates[axis]
         values = jnp.exp(-((((centre - anchor) + (residual - offset)) * rate) ** 2))
@@ -115,42 +116,35 @@ def _density(mirrored: bool, rates: list[Array], arrays: Any) -> Float[Array, "n
 
 
 def fitted_grid(
-    batches: Sequence[Bumps],
+    axes: Axes,
+    centres: Float[np.ndarray, "n d"],
+    dtype: np.dtype,
     limit: float,
-    shape: Sequence[int] = (),
     *,
-    room: float = 1,
-    free: float = 0,
+    round_up: Callable[[list[int]], Sequence[int]] = lambda needed: [
+        round_up_size(count, fine=True) for count in needed
+    ],
     open_to_others: bool = False,
 ) -> Grid | None:
-    """A grid around known bumps that skips empty stretches; None if it needs over ``limit`` nodes.
+    """A grid around the centres that skips empty stretches; None if it needs over ``limit`` nodes.
 
-    It has the given ``shape`` if that is enough, so that nothing compiles again, and else
-    ``room`` times the nodes that each axis needs. Up to ``free`` nodes, it rounds to powers of 2.
+    ``round_up`` gives its shape from the nodes that each axis needs.
     """
-    centres = live_centres(batches)
-    if not centres.size:
+    rule, widths = RULES[dtype], np.asarray(axes.widths, float)
+    steps = (rule.steps(len(widths), axes.mirrored) * widths).astype(dtype)
+    if not (
+        centres.size and np.isfinite(centres).all() and np.isfinite(steps).all() and steps.all()
+    ):
         return None
-    dtype, width = centres.dtype, np.asarray(batches[0].width[0], np.float64)
-    rule, slack = RULES[dtype], max(np.abs(b.residuals).max() for b in batches)
-    steps = (rule.steps(batches[0]) * width).astype(dtype)
-    margins = (rule.open_margin if open_to_others else rule.margin) * width + slack
-    if not (np.isfinite(centres).all() and np.isfinite(margins).all() and steps.all()):
-        return None
-    mirrored = [batches[0].mirrored and axis == len(width) - 1 for axis in range(len(width))]
-    axes = [
-        _islands(values, float(step), margin, mirror)
-        for values, step, margin, mirror in zip(centres.T, steps, margins, mirrored, strict=True)
-    ]
-    needed = [counts.sum() for _, _, counts in axes]
+    margins = (rule.open_margin if open_to_others else rule.margin) * widths
+    margins += np.spacing(np.abs(centres).max())
+    mirrored = [axes.mirrored and axis == len(widths) - 1 for axis in range(len(widths))]
+    islands = list(map(_islands, centres.T, steps.tolist(), margins, mirrored))
+    needed = [counts.sum() for _, _, counts in islands]
     if not math.prod(needed) <= limit:
         return None
-    if not shape or any(np.greater(needed, shape)):
-        shape = [round_up_size(room * count, fine=room == 1) for count in needed]
-        if math.prod(coarse := [1 << (size - 1).bit_length() for size in shape]) <= free:
-            shape = coarse
-    nodes = []
-    for (origins, starts, counts), size, step in zip(axes, shape, steps, strict=True):
+    nodes, shape = [], round_up(list(map(int, needed)))
+    for (origins, starts, counts), size, step in zip(islands, shape, steps, strict=True):
         counts = counts.astype(int)
         counts[-1] += size - counts.sum()
         ranks = np.arange(size) - np.repeat(np.cumsum(counts) - counts, counts)
@@ -160,15 +154,11 @@ def fitted_grid(
     return Grid(anchors, offsets, steps)
 
 
-def live_centres(batches: Sequence[Bumps]) -> np.ndarray:
-    """The centres of all known bumps that are not padding."""
-    rows = [(np.ravel(b.weights != 0), b.centres.reshape(-1, b.width.shape[-1])) for b in batches]
-    return np.concatenate([np.compress(live, centres, 0) for live, centres in rows])
-
-
-def _islands(values: np.ndarray, step: float, margin: float, mirrored: bool) -> tuple[Any, ...]:
+def _islands(
+    values: np.ndarray, step: float, margin: float, mirrored: bool
+) -> tuple[np.ndarray, ...]:
     """For each cluster along an axis: its origin, its first node from there, its node count."""
-    values = np.sort(values).astype(np.float64)
+    values = np.sort(values)
     breaks = np.flatnonzero(np.diff(values) > 2 * margin + step)
     origins, ends = values[np.r_[0, breaks + 1]], values[np.r_[breaks, -1]]
     starts = np.full(len(origins), -margin)
@@ -178,7 +168,7 @@ def _islands(values: np.ndarray, step: float, margin: float, mirrored: bool) -> 
     return origins, starts, np.ceil(((ends - origins) + margin - starts) / step)
 
 
-def split_nodes(origin: Any, along: Any, dtype: np.dtype) -> tuple[Any, Any]:
+def split_nodes(origin: Values, along: Values, dtype: np.dtype) -> tuple[Values, Values]:
     """``origin + along`` as anchors and offsets."""
     anchor = (origin + along).astype(dtype)
     if isinstance(anchor, jax.Array):

@@ -1,8 +1,7 @@
 """Round the shapes of concrete sets, so that new data rarely compiles and padding stays small."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -27,22 +26,26 @@ def with_standard_capacity(x: PointSet) -> PointSet:
     return x.resized(max(x.capacity, 1) if is_traced(x) else round_up_size(x.capacity))
 
 
-def capacities(given: list[PointSet]) -> Sequence[int]:
-    """The standard size of each concrete set or batch."""
-    return _capacities(*[x.points.shape for x in given])
+def with_standard_shapes(given: list[PointSet]) -> list[PointSet]:
+    """Concrete sets or batches that meet in one call, padded so that few shapes compile."""
+    sizes = [round_up_size(x.capacity) for x in given]
+    if not (shapes := {x.batch_shape for x in given} - {()}):
+        if (size := max(sizes)) <= SHARED_CAPACITY:
+            sizes = [size if size > SMALL_CAPACITY else 1 << (size - 1).bit_length()] * len(sizes)
+    elif len(shapes) == 1 and len(shape := shapes.pop()) == 1 and shape[0]:
+        count = rounded_count(shape[0], FOOTPRINT * max(sizes) ** len(given))
+        given = [with_fillers(x, count) if x.batch_shape else x for x in given]
+    return list(map(PointSet.resized, given, sizes))
 
 
-@functools.lru_cache(maxsize=4096)
-def _capacities(*shapes: tuple[int, ...]) -> Sequence[int]:
-    sizes = [round_up_size(shape[-2]) for shape in shapes]
-    if (size := max(sizes)) > SHARED_CAPACITY or max(map(len, shapes)) > 2:
-        return sizes
-    return [size if size > SMALL_CAPACITY else 1 << (size - 1).bit_length()] * len(sizes)
-
-
-def are_twins(x: PointSet, y: PointSet) -> bool:
-    """Whether these are two single, small sets of one size, as `capacities` makes them."""
-    return not x.batch_shape and x.points.shape == y.points.shape and x.capacity <= SHARED_CAPACITY
+def with_fillers(sets: PointSet, count: int) -> PointSet:
+    """A concrete batch in NumPy, made ``count`` sets long by copies of its smallest."""
+    points, weights = np.asarray(sets.points), np.asarray(sets.weights)
+    if count == len(sets):
+        return PointSet.unchecked(points, weights)
+    rows = np.arange(count)
+    rows[len(sets) :] = np.count_nonzero(weights, axis=1).argmin()
+    return PointSet.unchecked(points.take(rows, 0), weights.take(rows, 0))
 
 
 def rounded_count(count: int, cost: float) -> int:
@@ -57,23 +60,18 @@ def rounded_count(count: int, cost: float) -> int:
     )
 
 
-def by_size[R](fn: Callable[[Any], R], arrays: Any) -> R | None:
-    """``fn`` of a list of arrays in groups of like size; None unless padding would swamp them."""
-    if not isinstance(arrays, list | tuple) or len(arrays) < 2:
-        return None
-    if set(map(type, arrays)) != {np.ndarray} or {array.ndim for array in arrays} != {2}:
-        return None
-    lengths = list(map(len, arrays))
-    if max(lengths) * len(lengths) < 4 * sum(lengths) + NEGLIGIBLE_COST / FOOTPRINT:
-        return None
-    sizes = np.array(lengths)
+def by_size[R](fn: Callable[[Any], R], arrays: Any) -> R:
+    """``fn(arrays)``; where padding would swamp a list of arrays, in groups of like size."""
+    if not isinstance(arrays, list | tuple) or set(map(type, arrays)) != {np.ndarray}:
+        return fn(arrays)
+    alike = len({(array.shape[1:], array.dtype) for array in arrays}) == 1 and arrays[0].ndim == 2
+    sizes = np.array(list(map(len, arrays)) if alike else [0])
+    if sizes.max() * len(sizes) < 4 * sizes.sum() + NEGLIGIBLE_COST / FOOTPRINT:
+        return fn(arrays)
     large = sizes > np.sqrt(sizes.max() * sizes.mean())
     groups = np.flatnonzero(~large), np.flatnonzero(large)
-    if len({array.shape[1] for array in arrays}) > 1 or len({a.dtype for a in arrays}) > 1:
-        return None
     try:
-        parts = [fn([arrays[i] for i in rows]) for rows in groups]
+        parts = [by_size(fn, [arrays[i] for i in rows]) for rows in groups]
     except ValueError:
-        return None  # The whole batch then raises it again, with the culprit's true index.
-    joined = namespace(parts).concatenate(parts)[np.argsort(np.concatenate(groups))]
-    return jax.device_put(joined)
+        return fn(arrays)  # The whole batch raises it again, with the culprit's true index.
+    return jax.device_put(namespace(parts).concatenate(parts)[np.argsort(np.concatenate(groups))])

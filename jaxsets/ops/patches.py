@@ -1,7 +1,7 @@
-"""A grid on bumps that a trace hides, as any number of patches of one shape."""
+"""Gaussian sums under ``jit``, where the data's range is unknown: cover it with grid patches."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,13 +9,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.core.numerics import round_up_size
-from jaxsets.ops.grid import RULES, Bumps, Grid, live_centres, split_nodes
+from jaxsets.core.sets import PointSet
+from jaxsets.ops.grid import RULES, Axes, Grid, split_nodes
 
 #: A patch's nodes along each axis in float32, by dimension.
 PATCH_SIDES = {1: 256, 2: 28, 3: 14}
 
 
-class FloatingGrid(NamedTuple):
+class PatchedGrid(NamedTuple):
     """Nodes at ``low + (first + k) * steps``, in ``counts`` patches along each axis."""
 
     low: Float[Array, "d"]
@@ -25,28 +26,28 @@ class FloatingGrid(NamedTuple):
     shape: tuple[int, ...]
 
     @staticmethod
-    def around(batches: Sequence[Any], shape: tuple[int, ...]) -> FloatingGrid:
-        """The grid that covers these batches of `Bumps`. Its counts are NaN if there are none."""
-        batches = jax.lax.stop_gradient(batches)
-        width, rule = batches[0].width[0], RULES[batches[0].width.dtype]
-        centres = jnp.concatenate([b.centres.reshape(-1, len(shape)) for b in batches]).T
-        live = jnp.concatenate([b.weights.ravel() for b in batches]) != 0
+    def around(axes: Axes, batches: Sequence[PointSet], shape: tuple[int, ...]) -> PatchedGrid:
+        """The grid that covers these batches. Its counts are NaN if they have no points."""
+        batches, dtype = jax.lax.stop_gradient(batches), batches[0].dtype
+        width, rule = jax.lax.stop_gradient(jnp.asarray(axes.widths, dtype)), RULES[dtype]
+        points = jnp.concatenate([x.cleared().points.reshape(-1, len(shape)) for x in batches])
+        centres, residuals = (part.T for part in axes.centres(points))
+        live = jnp.concatenate([x.mask.ravel() for x in batches])
         low = jnp.where(live, centres, jnp.inf).min(1)
         high = jnp.where(live, centres, -jnp.inf).max(1)
         # Whole multiples of a step with few bits are exact.
-        steps = 0.995 * rule.steps(batches[0]).astype(width.dtype) * width
+        steps = 0.995 * rule.steps(len(shape), axes.mirrored).astype(width.dtype) * width
         steps = jax.lax.reduce_precision(steps, jnp.finfo(width.dtype).nexp, 8)
-        slack = jnp.stack([jnp.abs(b.residuals).max() for b in batches]).max()
-        margins = (rule.margin * width + slack) / steps
+        margins = (rule.margin * width + jnp.abs(residuals).max()) / steps
         first = -jnp.ceil(margins - 0.5)
-        if batches[0].mirrored:
+        if axes.mirrored:
             low, first = low.at[-1].set(0), first.at[-1].set(0.5)
         nodes = (high - low) / steps + margins - first + 0.5
         counts = jnp.ceil(nodes / np.array(shape, width.dtype))
-        return FloatingGrid(low, first, steps, jnp.where(counts > 0, counts, jnp.nan), shape)
+        return PatchedGrid(low, first, steps, jnp.where(counts > 0, counts, jnp.nan), shape)
 
     def patch(self, index: Array | int) -> Grid:
-        """One patch. Those past the last lie beyond the bumps."""
+        """One patch. Those past the last lie beyond the points."""
         nodes = []
         for axis, size in enumerate(self.shape):
             index, place = (
@@ -58,21 +59,20 @@ class FloatingGrid(NamedTuple):
         return Grid(anchors, offsets, self.steps)
 
 
-def usual_patch(bumps: Bumps) -> tuple[int, ...]:
-    """The shape of a patch for bumps of which only the shapes are known."""
-    dimension = bumps.width.shape[-1]
-    finer = RULES[np.dtype("float32")].step / RULES[bumps.width.dtype].step
+def usual_patch(dimension: int, dtype: np.dtype) -> tuple[int, ...]:
+    """The shape of a patch for sets of which nothing more is known."""
+    finer = RULES[np.dtype("float32")].step / RULES[dtype].step
     return (round(PATCH_SIDES[dimension] * finer),) * dimension
 
 
-def suitable_patch(batches: Sequence[Bumps]) -> tuple[int, ...]:
-    """The shape of one patch that covers these known bumps, with a tenth to spare."""
-    centres = live_centres(batches).astype(np.float64)
+def suitable_patch(axes: Axes, centres: np.ndarray, dtype: np.dtype) -> tuple[int, ...]:
+    """The shape of one patch that covers these centres, with a tenth to spare."""
     if not centres.size:
-        return usual_patch(batches[0])
-    rule, low = RULES[batches[0].width.dtype], centres.min(0)
+        return usual_patch(len(axes.widths), dtype)
+    rule, low = RULES[dtype], centres.min(0)
     margins = np.full(len(low), 2 * rule.margin)
-    if batches[0].mirrored:
+    if axes.mirrored:
         low[-1], margins[-1] = 0, rule.margin
-    nodes = (1.1 * (centres.max(0) - low) / batches[0].width[0] + margins) / rule.steps(batches[0])
+    spans = 1.1 * (centres.max(0) - low) / np.asarray(axes.widths) + margins
+    nodes = spans / rule.steps(len(low), axes.mirrored)
     return tuple(round_up_size(count + 1, fine=True) for count in nodes)

@@ -9,7 +9,6 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Float
 
 from jaxsets.core.numerics import dot, safe_divide, zero_value
-from jaxsets.core.parameters import Module, static
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.derivatives import sparse_jvp
@@ -29,20 +28,6 @@ FEW_DIMENSIONS = 3
 GENTLE_PROFILES = "gaussian", "matern52", "inverse_multiquadric"
 MAX_REACH = {4: 16, 8: 2**15}
 ROWS_PER_PRODUCT = 8
-
-
-class Radial(Module):
-    """The `Term` of `radial_sum`, for a route that knows beforehand whether it is ``lowered``."""
-
-    rates: Any
-    base: str = static("gaussian")
-    lowered: bool = static(False)
-
-    def __call__(self, p: Array, q: Array) -> Array:
-        return self.curve(squared_distance(p, q, self.rates))
-
-    def curve(self, t: Array) -> Array:
-        return _curve(self.base, t, self.lowered or None)
 
 
 def radial_sum(
@@ -94,7 +79,7 @@ def _expanded(base: str, a: _Centred, b: _Centred, rates: Array, lowered: Any) -
         products = dot(points, b.offsets.points.T)
         for i in range(ROWS_PER_PRODUCT):
             t = (own[i] + right) - 2 * products[i]
-            sums += weights[i] * _curve(base, zero_value(t, t < 0), lowered)
+            sums += weights[i] * radial_curve(base, zero_value(t, t < 0), lowered)
         return sums, None
 
     def blocks(rows: Array) -> Array:
@@ -106,14 +91,15 @@ def _expanded(base: str, a: _Centred, b: _Centred, rates: Array, lowered: Any) -
     return (sums * b.offsets.weights).sum()
 
 
-def _curve(base: str, t: Array, lowered: Array | bool | None) -> Array:
+def radial_curve(base: str, t: Array, lowered: Array | bool | None) -> Array:
+    """The profile k at the squared distances t; where ``lowered``, ``k - 1``."""
     value, deficit = profile(base)
     return value(t) if lowered is None else jnp.where(lowered, -deficit(t), value(t))
 
 
 def _direct(base: str, x: Array, y: Array, w: Array, v: Array, rates: Array, lowered: Any) -> Array:
     def term(p: Array, q: Array, rates: Array, lowered: Any) -> Array:
-        return _curve(base, squared_distance(p, q, rates), lowered)
+        return radial_curve(base, squared_distance(p, q, rates), lowered)
 
     return rated_sum(term, rates, PointSet.unchecked(x, w), PointSet.unchecked(y, v), lowered)
 

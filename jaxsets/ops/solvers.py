@@ -6,12 +6,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Array
 
 from jaxsets.core.limits import ALWAYS_FITS, check_memory, host_room
-from jaxsets.core.numerics import floating_type
 from jaxsets.core.sets import PointSet
 from jaxsets.core.threads import threaded_map
 
@@ -25,10 +22,6 @@ PAIRS_PER_CHUNK = 2**17
 PAIRS_PER_RUN = 2**15
 # A pair of smaller sets takes as long as one of this size.
 LEAST_SIZE = 256
-
-#: The finished value for one concrete pair, or None where it declines. For sorting and matching
-#: NumPy is quicker than XLA, and it compiles nothing.
-type Shortcut = Callable[[PointSet, PointSet], float | None]
 
 
 class Flows(NamedTuple):
@@ -50,13 +43,13 @@ class Solver:
     #: The most pairs of points that memory allows, and what to do beyond that.
     limit: float = math.inf
     advice = ""
-    #: The pairs of points from which `values`, and `moves`, mostly run outside Python.
+    #: The pairs of points from which `values`, and `flows`, mostly run outside Python.
     threaded_from: tuple[float, float] = THREADED_PAIRS, THREADED_PAIRS
     #: The memory that it takes for each pair of points.
     bytes_per_pair = 0
 
     def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Any:
-        """The work for one set that is `unpadded`."""
+        """The work for one set. Weights that are all equal come as None."""
         raise NotImplementedError
 
     def value(self, a: Any, b: Any) -> float:
@@ -67,13 +60,12 @@ class Solver:
         """`value` against each of several sets, of which the last is the largest."""
         return [self.value(a, b) for b in others]
 
-    def moves(self, a: Any, b: Any) -> Flows | None:
+    def flows(self, a: Any, b: Any) -> Flows | None:
         """What attains `value`, in at most as many moves as both sets have points."""
         raise NotImplementedError
 
-    @property
-    def available(self) -> bool:
-        """Whether concrete sets should come here. If not, `compare` has a way of its own."""
+    def accepts(self, sets: Sequence[PointSet]) -> bool:
+        """Whether these concrete sets or batches should come here, rather than go to JAX."""
         return True
 
     @property
@@ -82,6 +74,7 @@ class Solver:
         return True
 
     def check_size(self, n: int, m: int) -> None:
+        """Refuse a pair of sets with so many points."""
         if n * m > self.limit:
             raise ValueError(
                 f"Sets of {n:,} and {m:,} rows are past the limit of {self.limit:,} pairs of "
@@ -91,16 +84,31 @@ class Solver:
             request = f"An exact solver on sets of {n:,} and {m:,} rows"
             check_memory(size, request, self.advice, on_host=True)
 
-    def of_pair(self, x: PointSet, y: PointSet) -> float | None:
-        """`value` for two concrete, valid sets, if it is `available`."""
-        if not self.available:
-            return None
-        a, b = unpadded(x), unpadded(y)
-        self.check_size(len(a[0]), len(b[0]))
-        return self.value(self.prepare(*a), self.prepare(*b))
+    @np.errstate(all="ignore")
+    def prepare_all(self, *batches: PointSet) -> tuple[list[Any], np.ndarray]:
+        """`prepare` of each set of these concrete batches in turn, and their numbers of points."""
+        sets = [x for batch in batches for x in _unpadded(batch)]
+        return [self.prepare(*x) for x in sets], np.array([len(points) for points, _ in sets], int)
 
-    def all_values(self, pairs: Pairs, done: Callable[[int], Any] = int) -> np.ndarray:
+    def of_pairs(self, x: PointSet, y: PointSet) -> np.ndarray:
+        """`value` for two concrete sets, or for batches that broadcast."""
+        sets, counts = self.prepare_all(x, y)
+        if not (x.batch_shape or y.batch_shape):
+            self.check_size(*counts.tolist())
+            with np.errstate(all="ignore"):
+                return np.asarray(self.value(*sets))
+        first, second = np.split(np.arange(len(sets)), [math.prod(x.batch_shape)])
+        rows, columns = np.broadcast_arrays(
+            first.reshape(x.batch_shape), second.reshape(y.batch_shape)
+        )
+        pairs = SetPairs(sets, counts, rows.ravel(), columns.ravel())
+        return self.all_values(pairs).reshape(rows.shape)
+
+    def all_values(self, pairs: SetPairs, done: Callable[[int], Any] = int) -> np.ndarray:
         """`value` for each pair. ``done`` hears how many more are finished."""
+        if not len(pairs.rows):
+            return np.zeros(0)
+        self.check_size(*pairs.largest)
         order = np.lexsort((pairs.counts[pairs.columns], pairs.rows))
         rows, columns, sizes = pairs.rows[order], pairs.columns[order], pairs.sizes[order]
         filled = np.diff(np.cumsum(sizes) // PAIRS_PER_RUN, prepend=0)
@@ -118,11 +126,11 @@ class Solver:
             done(stop - start)
         return values
 
-    def all_flows(self, pairs: Pairs) -> list[Flows | None]:
-        """`moves` for each pair."""
+    def all_flows(self, pairs: SetPairs) -> list[Flows | None]:
+        """`flows` for each pair."""
         indices = zip(pairs.rows, pairs.columns, strict=True)
         tasks = [(pairs.sets[i], pairs.sets[j]) for i, j in indices]
-        return list(self._each(self.moves, tasks, pairs.sizes, self.threaded_from[1]))
+        return list(self._each(self.flows, tasks, pairs.sizes, self.threaded_from[1]))
 
     def _each(self, fn: Callable, tasks: list, sizes: np.ndarray, threaded_from: float) -> Iterator:
         """``fn(*task)`` for each task. Between them they hold pairs of these ``sizes``."""
@@ -141,7 +149,7 @@ class Solver:
         return itertools.chain.from_iterable(threaded_map(solve, starts, threads))
 
 
-class Pairs(NamedTuple):
+class SetPairs(NamedTuple):
     """Prepared sets with their numbers of points, and the indices of those to compare."""
 
     sets: Sequence[Any]
@@ -150,31 +158,25 @@ class Pairs(NamedTuple):
     columns: np.ndarray
 
     @property
+    def largest(self) -> tuple[int, int]:
+        """The numbers of points in the pair that has the most pairs of them."""
+        at = self.sizes.argmax()
+        return int(self.counts[self.rows[at]]), int(self.counts[self.columns[at]])
+
+    @property
     def sizes(self) -> np.ndarray:
         return np.maximum(self.counts[self.rows] * self.counts[self.columns], LEAST_SIZE)
 
 
-def unpadded(x: PointSet) -> tuple[np.ndarray, np.ndarray | None]:
-    """One concrete set in float64 and without padding. Weights that are all equal come as None."""
-    points, weights = np.asarray(x.points, float), np.asarray(x.weights)
-    if weights.strides == (0,) and weights.size and weights[0]:  # One number, broadcast.
-        return points, None
-    live = weights != 0
-    points, weights = points[live], weights[live].astype(float)
-    return points, weights if np.count_nonzero(weights != weights[:1]) else None
-
-
-def by_solver(make: Callable[..., Solver]) -> Callable[..., Shortcut]:
-    """From the arguments of ``make`` to its solver's `Shortcut`."""
-    return lambda **arguments: make(**arguments).of_pair
-
-
-@np.errstate(all="ignore")
-def by_shortcut(fn: Shortcut, x: PointSet, y: PointSet) -> Array | None:
-    """What ``fn`` gives, as an array."""
-    value = fn(x, y)
-    return None if value is None else _as_array(floating_type(x.dtype, y.dtype).type(value))
-
-
-# Four times as quick as jax.device_put.
-_as_array = jax.jit(lambda value: value)
+def _unpadded(sets: PointSet) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    """Each set in float64 and without padding. Weights that are all equal come as None."""
+    shape = math.prod(sets.batch_shape), sets.capacity
+    points = np.asarray(sets.points).reshape(*shape, sets.dimension)
+    weights = np.asarray(sets.weights).reshape(shape)
+    found = []
+    for x, masses in zip(points, weights, strict=True):
+        live = masses.nonzero()[0]
+        masses = masses[live].astype(float)
+        equal = not np.count_nonzero(masses != masses[:1])
+        found.append((x.take(live, 0).astype(float), None if equal else masses))
+    return found

@@ -1,26 +1,17 @@
 """A function of two sets, split into the work for each set and the work for each pair."""
 
-from collections.abc import Sequence
-from functools import partial
-from operator import itemgetter
-from typing import Any, NamedTuple, Self
+import dataclasses
+from typing import NamedTuple, Self
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import nan_where
+from jaxsets.core.numerics import nan_where, safe_sqrt
 from jaxsets.core.parameters import Module, check_complete, out_of_range
-from jaxsets.core.sets import PointSet, Sets, as_batch
+from jaxsets.core.sets import PointSet, Sets, checked_batches
 from jaxsets.core.sets.domains import POINTS, Domain
-from jaxsets.ops.batching import common_type, over_batches
-from jaxsets.ops.caching import remembered
-from jaxsets.ops.calls import Call
-from jaxsets.ops.grid import Bumps
-from jaxsets.ops.padding import are_twins
-from jaxsets.ops.programs import Program
-from jaxsets.ops.solvers import Shortcut, Solver
-from jaxsets.ops.sums import Term
+from jaxsets.core.sets.identity import fingerprint, zero_if_equal
+from jaxsets.ops.calls import call_on_sets
+from jaxsets.ops.structures import Direct, Embedding, FeatureVector, HostSolver, Structure
 
 
 class Tunable(Module):
@@ -33,8 +24,7 @@ class Tunable(Module):
 
     def initialize(self, sets: Sets) -> Self:
         """A copy in which every hyperparameter that was left out suits these sets."""
-        batch = as_batch(sets, self.domain.noun)
-        self.domain.check(batch)
+        [batch] = checked_batches(self.domain, sets=sets)
         inner = {name: m for name, m in self.children().items() if isinstance(m, Tunable)}
         return self.replace(**{n: m.initialize(batch) for n, m in inner.items()}).choose(batch)
 
@@ -43,203 +33,100 @@ class Tunable(Module):
         return self
 
 
-_FAST_PATHS = "bumps", "term", "basis", "solver", "shortcut", "digester"
-#: For each method, the members that stand in for it.
-STAND_INS = {
-    "embed": _FAST_PATHS,
-    "compare": (*_FAST_PATHS, "linear"),
-    "finish": ("solver", "shortcut"),
-}
-
-
 class Pairwise(Tunable):
-    """The base of kernels and distances. A subclass writes `compare`, and perhaps `embed`.
+    """The base of kernels and distances.
 
-    Both get single sets that lie in the `domain`, with zeros in their padding. The other
-    members are hints with which the matrix engine goes faster.
+    A subclass writes either `structure`, or `compare` and perhaps `embed`. One that overrides
+    either of those, itself or through a mixin, is computed by them alone.
     """
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
-        # A parent's fast paths give the parent's values, so they end where its formula is changed.
-        for method in STAND_INS.keys() & vars(cls).keys():
-            if getattr(super(cls, cls), method) is not getattr(Pairwise, method):
-                for name in set(STAND_INS[method]) - vars(cls).keys():
-                    setattr(cls, name, vars(Pairwise)[name])
+        for field in dataclasses.fields(cls):
+            if callable(vars(Pairwise).get(field.name)):
+                raise TypeError(
+                    f"{cls.__name__} has a field {field.name!r}, but every kernel and distance "
+                    "needs the method of that name. Give the field another."
+                )
 
-    def embed(self, x: PointSet) -> Any:
-        """All the work that needs only one set. The result is any pytree of arrays."""
-        return x
+    def structure(self) -> Structure | None:
+        """The mathematical form from which `embed`, `compare` and the fast routes all follow."""
+        return None
 
-    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
+    def embed(self, x: PointSet) -> Embedding:
+        """All the work that needs only one set, which is valid and has zeros in its padding."""
+        return x if (structure := self.structure()) is None else structure.embed(x)
+
+    def compare(self, a: Embedding, b: Embedding) -> Float[Array, ""]:
         """The value for two embedded sets, whose capacities may differ."""
-        raise NotImplementedError(f"{type(self).__name__} must define compare(a, b).")
-
-    def cost(self, n: int, m: int, d: int) -> int:
-        """About how many numbers `compare` works through for n and m points in d dimensions."""
-        return n * m
-
-    def embedding_cost(self, n: int) -> int:
-        """About how many numbers `embed` holds; by default, some for each pair of points."""
-        return 64 * n * n
-
-    def solver(self) -> Solver | None:
-        """A solver on the host that gives the finished value. Concrete sets go straight to it."""
-        return None
-
-    def shortcut(self) -> Shortcut | None:
-        """A quick way through NumPy for one concrete pair."""
-        return None if (solver := self.solver()) is None else solver.of_pair
-
-    @property
-    def on_host(self) -> bool:
-        """Whether `compare` calls a solver on the host."""
-        return type(self).solver is not Pairwise.solver
-
-    @property
-    def threaded(self) -> bool:
-        """Whether tiles may run on several threads. Batched LAPACK calls would deadlock there."""
-        return False
-
-    @property
-    def allows_padding(self) -> bool:
-        """Whether rows of padding may be added, so that few shapes are compiled."""
-        return True
-
-    @property
-    def linear(self) -> bool:
-        """Whether `embed` gives a vector, and `compare` its inner product or squared distance."""
-        return False
-
-    def digester(self) -> Any:
-        """For a `linear` node, a module whose ``digest(x)`` is the costly part of `embed`.
-
-        Nothing fitted may change it: a fit computes it once, and then only calls `refine`.
-        """
-        return None
-
-    def refine(self, digest: Any) -> Float[Array, "f"]:
-        """From a digest to `embed`."""
-        raise NotImplementedError
-
-    def bumps(self, x: PointSet) -> Bumps | None:
-        """The set as a sum of Gaussians, where this is their inner product or squared distance."""
-        return None
-
-    def term(self, dimension: int) -> Term | None:
-        """The summand as a `Module`, if this is a sum over pairs of `atoms` or its distance."""
-        return None
-
-    def atoms(self, x: PointSet) -> PointSet:
-        """The set with the weights that multiply each `term`."""
-        return self.embed(x)
-
-    def basis(self, batches: Sequence[PointSet], limit: int) -> Any:
-        """A pytree on which these NumPy batches `project` exactly, to at most ``limit`` numbers."""
-        return None
-
-    def project(self, basis: Any, x: PointSet) -> tuple[Float[Array, "f"], Float[Array, "k"]]:
-        """Features as for `linear`: many for a matrix product, and a few to compare directly."""
-        raise NotImplementedError
-
-    def prepare(self, x: PointSet) -> Any:
-        """`embed`, with whatever else `measure` needs."""
-        return self.embed(x)
-
-    def measure(self, a: Any, b: Any) -> Float[Array, ""]:
-        """`compare` on prepared sets."""
-        return self.compare(a, b)
-
-    def finish(self, value: Array) -> Array:
-        """From what `compare` gives to what the user gets."""
-        return value
+        if (structure := self.structure()) is None:
+            raise NotImplementedError(f"{type(self).__name__} must define structure or compare.")
+        return structure.compare(a, b)
 
     def __call__(self, x: Sets, y: Sets) -> Float[Array, "*batch"]:
         """The value for two sets. Batch axes broadcast."""
-        return bound(self, "finish")(x, y)
+        return pair_value(self, x, y)
 
 
-@remembered
-def bound(node: Pairwise, last_step: str) -> Call:
-    """The node as a function of two sets, with the named method applied to its `measure`."""
-    check_complete(node)
-    program = Program(type(node).__name__, _Pairs(last_step), node)
-    shortcut = None if program.traced else node.shortcut()
-    if shortcut is not None and last_step == "square":
-        shortcut = partial(_squared, shortcut)
-    return Call(program, node.domain, "xy", shortcut, node.allows_padding)
+def structure_of(kernel: Pairwise) -> Structure:
+    """The form that the library computes a kernel or distance by."""
+    stated, kind = kernel.structure(), type(kernel)
+    if stated is None:
+        return Direct(kernel.compare, kernel.embed)
+    if kind.compare is Pairwise.compare:
+        if kind.embed is Pairwise.embed:
+            return stated
+        if isinstance(stated, FeatureVector):
+            return dataclasses.replace(stated, features=kernel.embed, precompute=None)
+    return Direct(kernel.compare, kernel.embed, allows_padding=stated.allows_padding)
 
 
-def _squared(shortcut: Shortcut, x: PointSet, y: PointSet) -> float | None:
-    value = shortcut(x, y)
-    return value and value * value
+def exact_at_equal_sets(kernel: Pairwise) -> Structure:
+    """`structure_of`, which for a distance is made exactly 0 between equal sets."""
+    inner = structure_of(kernel)
+    if not is_distance(kernel):
+        return inner
+    return Direct(
+        lambda a, b: zero_if_equal(inner.compare(a[0], b[0]), a[1], b[1]),
+        lambda x: (inner.embed(x), fingerprint(x)),
+    )
 
 
-class _Pairs(NamedTuple):
-    """The `Step` of a node."""
-
-    last_step: str
-
-    def __call__(self, node: Pairwise, given: list[PointSet], checked: bool) -> Array:
-        def admit(x: PointSet) -> tuple[PointSet, Any]:
-            return (x.cleared(), False) if checked else node.domain.substitute(x)
-
-        def prepared(x: PointSet, y: PointSet) -> list[Any]:
-            if not (checked and are_twins(*given)):
-                return [node.prepare(x), node.prepare(y)]
-            # As a batch they compile once, and share each step of a short program.
-            both = jax.vmap(node.prepare)(jax.tree.map(lambda *sides: jnp.stack(sides), x, y))
-            return [jax.tree.map(itemgetter(side), both) for side in (0, 1)]
-
-        def pair(x: PointSet, y: PointSet) -> Array:
-            (x, bad_x), (y, bad_y) = admit(x), admit(y)
-            value = node.measure(*prepared(x, y)).astype(common_type(given))
-            return nan_where(
-                getattr(node, self.last_step)(value), bad_x | bad_y | out_of_range(node)
-            )
-
-        return over_batches(pair, given)
+def is_distance(kernel: Pairwise) -> bool:
+    """Whether this is a `Distance`."""
+    return hasattr(type(kernel), "compare_is_squared")
 
 
-class Derived(Pairwise):
-    """An elementwise function of other kernels or distances, each of which keeps its fast path."""
+def needs_root(kernel: Pairwise) -> bool:
+    """Whether users get the root of what `compare` gives."""
+    return is_distance(kernel) and getattr(kernel, "compare_is_squared")  # noqa: B009
 
-    @property
-    def parts(self) -> list[Pairwise]:
-        return [child for child in self.children().values() if isinstance(child, Pairwise)]
 
-    @property
-    def uses_diagonals(self) -> bool:
-        """Whether `combine` needs each part's value between a set and itself."""
-        return False
+def pair_value(kernel: Pairwise, x: Sets, y: Sets, *, squared: bool = False) -> Array:
+    """A kernel or distance between two sets or batches; with ``squared``, a distance's square."""
+    check_complete(kernel)
+    structure = structure_of(kernel)
+    solver = structure.solver if isinstance(structure, HostSolver) and not squared else None
+    formula, given = _PairValue(type(kernel).__name__, squared), {"x": x, "y": y}
+    return call_on_sets(
+        formula, kernel, kernel.domain, given, solver, allows_padding=structure.allows_padding
+    )
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        """The result from the parts' `compare` at (x, y), and at (x, x) and (y, y) if asked for."""
-        raise NotImplementedError
 
-    @property
-    def domain(self) -> Domain:
-        return Domain.shared([part.domain for part in self.parts])
+class _PairValue(NamedTuple):
+    """The `Formula` of `pair_value`."""
 
-    def cost(self, n: int, m: int, d: int) -> int:
-        return max(part.cost(n, m, d) for part in self.parts)
+    name: str
+    squared: bool
 
-    @property
-    def on_host(self) -> bool:
-        return any(part.on_host for part in self.parts)
-
-    @property
-    def allows_padding(self) -> bool:
-        return all(part.allows_padding for part in self.parts)
-
-    def embed(self, x: PointSet) -> tuple[list[Any], list[Array]]:
-        prepared = [part.prepare(x) for part in self.parts]
-        pairs = zip(self.parts, prepared, strict=True)
-        return prepared, [part.measure(a, a) for part, a in pairs if self.uses_diagonals]
-
-    def compare(self, a: Any, b: Any) -> Float[Array, ""]:
-        values = [part.measure(*pair) for part, *pair in zip(self.parts, a[0], b[0], strict=True)]
-        return self.combine(values, a[1], b[1])
+    def __call__(self, kernel: Pairwise, sets: tuple[PointSet, ...], checked: bool) -> Array:
+        (x, bad_x), (y, bad_y) = (
+            (z.cleared(), False) if checked else kernel.domain.substitute(z) for z in sets
+        )
+        value = exact_at_equal_sets(kernel)(x, y).astype(x.dtype)
+        if needs_root(kernel) != self.squared:
+            value = value * value if self.squared else safe_sqrt(value)
+        return nan_where(value, bad_x | bad_y | out_of_range(kernel))
 
 
 def check_kind(owner: Module, name: str, kind: type, advice: str) -> None:

@@ -1,11 +1,12 @@
 """The base class of kernels, and what ``+`` and ``*`` make of them."""
 
-from typing import Any
+import operator
 
-from jaxtyping import Array
+import jax.numpy as jnp
 
 from jaxsets.core.parameters import Parameter, positive
-from jaxsets.pairwise.base import Derived, Pairwise, check_kind
+from jaxsets.pairwise.base import Pairwise, check_kind
+from jaxsets.pairwise.composite import Composite, Derived
 
 WRAP_FUNCTION = "Wrap a plain function with from_function, and a distance with RBF."
 
@@ -44,7 +45,7 @@ class Kernel(Pairwise):
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other)
 
-    def __radd__(self, other: Any) -> Kernel:
+    def __radd__(self, other: Kernel | int) -> Kernel:
         # The built-in sum starts from 0.
         return self if isinstance(other, int) and other == 0 else Sum(other, self)
 
@@ -72,8 +73,8 @@ class Sum(Binary):
     def has_variance(self) -> bool:
         return self.left.has_variance and self.right.has_variance
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        return values[0] + values[1]
+    def structure(self) -> Composite:
+        return Composite([self.left, self.right], operator.add, features=jnp.append)
 
 
 class Product(Binary):
@@ -83,8 +84,8 @@ class Product(Binary):
     def has_variance(self) -> bool:
         return self.left.has_variance or self.right.has_variance
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        return values[0] * values[1]
+    def structure(self) -> Composite:
+        return Composite([self.left, self.right], operator.mul, features=jnp.kron)
 
 
 class Unary(Derived, Kernel):
@@ -102,5 +103,15 @@ class Scaled(Unary):
     variance: Parameter = positive(1.0)
     has_variance = True
 
-    def combine(self, values: list[Array], left: list[Array], right: list[Array]) -> Array:
-        return self.variance * values[0]
+    def structure(self) -> Composite:
+        return scaled(self.kernel, self.variance)
+
+
+def scaled(kernel: Kernel, variance: Parameter, channel: int | None = None) -> Composite:
+    """The structure of ``variance * kernel``."""
+    return Composite(
+        [kernel],
+        lambda value: variance * value,
+        features=lambda features: variance**0.5 * features,
+        channel=channel,
+    )

@@ -9,7 +9,7 @@ import scipy
 from jaxsets.ops.solvers import NOWHERE
 
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
-type Pairs = tuple[np.ndarray, np.ndarray]
+type Partners = tuple[np.ndarray, np.ndarray]
 
 # A total below this share of the dearest move to the diagonal has lost too many digits.
 RESOLVED = 1e-5
@@ -56,7 +56,7 @@ def total(moves: np.ndarray, p: float) -> float:
     return longest and longest * float(((moves / longest) ** p).sum()) ** (1 / p)
 
 
-def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Pairs]:
+def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Partners]:
     """The p-Wasserstein distance, and a matching that attains it.
 
     It is an assignment on what each pair costs beyond sending both bars to the diagonal. A huge
@@ -86,7 +86,7 @@ def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Pairs]:
         cap = distance * 2 ** (1 / p)
 
 
-def _assign(excess: np.ndarray) -> Pairs:
+def _assign(excess: np.ndarray) -> Partners:
     n, m = excess.shape
     if n * m < SPARSE_SIZE or np.count_nonzero(useful := excess < 0) > SPARSE_SHARE * n * m:
         return scipy.optimize.linear_sum_assignment(excess)
@@ -184,7 +184,7 @@ def longest_move(f: Bars, g: Bars, ground: float) -> tuple[float, int, int]:
     return longest
 
 
-def narrowest(f: Bars, g: Bars, ground: float) -> Pairs:
+def narrowest(f: Bars, g: Bars, ground: float) -> Partners:
     """A matching whose longest move is as short as can be."""
     radius = longest_move(f, g, ground)[0]
     needy = (f.heights > radius).astype(float)[:, None] + (g.heights > radius)

@@ -1,5 +1,7 @@
 """Diagrams as sums of Gaussians: the weighted Gaussian kernel, and persistence images."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, ScalarLike
@@ -8,10 +10,9 @@ from jaxsets.core.numerics import dot
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import DIAGRAM
 from jaxsets.ops.calls import set_function
-from jaxsets.ops.grid import Bumps
-from jaxsets.ops.sums import rated_sum, squared_distance
+from jaxsets.ops.pair_sums import GaussianSum
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.diffusion import Weight, weighted
+from jaxsets.persistence.diffusion import Weight, masses
 
 
 def identity(lifetimes: Array) -> Array:
@@ -19,14 +20,9 @@ def identity(lifetimes: Array) -> Array:
     return lifetimes
 
 
-def gaussian_product(f: PointSet, g: PointSet, bandwidth: Array) -> Float[Array, ""]:
-    """`weighted_gaussian` for diagrams that are checked and weighted already."""
-    return rated_sum(lambda *term: jnp.exp(squared_distance(*term)), -0.5 / bandwidth**2, f, g)
-
-
-def gaussian_bumps(f: PointSet, bandwidth: Array) -> Bumps:
-    """The weighted diagram as bumps whose inner product is `gaussian_product`."""
-    return Bumps(f.points, jnp.zeros_like(f.points), f.weights, jnp.broadcast_to(bandwidth, 2))
+def gaussian_embedding(bandwidth: ArrayLike, weight: Weight | None) -> GaussianSum:
+    """The structure of `weighted_gaussian`."""
+    return GaussianSum(bandwidth, masses=partial(masses, weight=weight))
 
 
 @set_function(DIAGRAM, positive=("bandwidth",), static=("weight",))
@@ -40,7 +36,7 @@ def weighted_gaussian(
     >>> round(float(weighted_gaussian([[0, 1]], [[0, 1]], bandwidth=1)), 4)
     0.6169
     """
-    return gaussian_product(weighted(f, weight), weighted(g, weight), jnp.asarray(bandwidth))
+    return gaussian_embedding(bandwidth, weight)(f, g)
 
 
 @set_function(DIAGRAM, sets=1, positive=("bandwidth",), static=("weight",), check=check_arguments)
@@ -60,14 +56,14 @@ def image(
     >>> pixels.shape, round(float(pixels[0, 0]), 4)
     ((2, 1), 0.3183)
     """
-    f, widths = weighted(f, weight), jnp.broadcast_to(bandwidth, 2)
+    widths = jnp.broadcast_to(bandwidth, 2)
 
     def density(centres: Array, nodes: Array, width: Array) -> Array:
         gaps = (centres - nodes[:, None]) * (1 / width)
         return jnp.exp(gaps * gaps * -0.5) * (1 / (width * jnp.sqrt(2 * jnp.pi)))
 
     # Without the barrier XLA prepares each bar again for every node.
-    starts, ends, masses = jax.lax.optimization_barrier((*f.points.T, f.weights))
+    starts, ends, heights = jax.lax.optimization_barrier((*f.points.T, masses(f, weight)))
     across = density(starts, jnp.asarray(births), widths[0])
     up = density(ends - starts, jnp.asarray(lifetimes), widths[1])
-    return dot(masses * across, up.T)
+    return dot(heights * across, up.T)

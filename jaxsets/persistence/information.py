@@ -1,5 +1,6 @@
 """The Fisher information distance between diagrams (Le and Yamada)."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import DIAGRAM
 from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.ops.calls import set_function
+from jaxsets.ops.structures import Direct
 from jaxsets.ops.sums import ROWS_PER_SUM
 from jaxsets.persistence.diffusion import lifetimes
 
@@ -93,6 +95,16 @@ def _join(left: Array, right: Array) -> Array:
     return jnp.concatenate([left, right], -1)
 
 
+def fisher_information(bandwidth: ScalarLike) -> Direct:
+    """The structure of `fisher`."""
+    return Direct(
+        partial(fisher_angle, bandwidth=bandwidth),
+        partial(smoothed, bandwidth=bandwidth),
+        pair_cost=lambda n, m, d: 4 * n * m,
+        thread_safe=True,
+    )
+
+
 @set_function(DIAGRAM, positive=("bandwidth",))
 def fisher(f: PointSet, g: PointSet, bandwidth: ScalarLike) -> Float[Array, ""]:
     r"""The Fisher information distance, between 0 and :math:`\pi/2`.
@@ -105,6 +117,5 @@ def fisher(f: PointSet, g: PointSet, bandwidth: ScalarLike) -> Float[Array, ""]:
     >>> round(float(fisher([[0, 2]], [], bandwidth=1)), 4)
     0.4804
     """
-    bandwidth = jnp.asarray(bandwidth)
-    angle = fisher_angle(smoothed(f, bandwidth), smoothed(g, bandwidth), bandwidth)
+    angle = fisher_information(bandwidth)(f, g)
     return zero_if_equal(angle, fingerprint(f), fingerprint(g))

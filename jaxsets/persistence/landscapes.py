@@ -50,7 +50,7 @@ def barcode(f: PointSet) -> Barcode:
     return Barcode(*(jnp.where(live, ends, last)[order] for ends in (births, deaths)))
 
 
-def pair_cost(n: int, m: int) -> int:
+def pair_cost(n: int, m: int, d: int) -> int:
     """About how many numbers a pair works through, with a level for every tenth bar."""
     return 16 * (n + m) * (4 + (n + m) // 20)
 

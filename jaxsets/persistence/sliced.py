@@ -1,6 +1,7 @@
 """The sliced Wasserstein distance between diagrams (Carriere, Cuturi and Oudot)."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.calls import set_function
 from jaxsets.ops.directions import check_slices, concrete_unit_vectors, unit_vectors
 from jaxsets.ops.double_floats import DoubleFloat
-from jaxsets.ops.solvers import Solver, by_solver
+from jaxsets.ops.solvers import Solver
 from jaxsets.ops.sorting_networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.norms import norm
@@ -31,7 +32,7 @@ WITH_FEET = np.array([np.eye(2), np.full((2, 2), 0.5)])
 MOST_AT_ONCE = 2**20
 
 
-class Slices(NamedTuple):
+class SortedProjections(NamedTuple):
     """A diagram's sorted projections, ``[n, directions]`` with twice the digits. Padding is inf."""
 
     bars: DoubleFloat  #: rising
@@ -43,7 +44,7 @@ class Slices(NamedTuple):
     identity: Array
 
 
-def slices(f: PointSet, directions: Any) -> Slices:
+def slices(f: PointSet, directions: Any) -> SortedProjections:
     """The work for one diagram."""
     directions = unit_vectors(directions, 2, f.dtype)
     # Reversing a direction changes nothing, and then the midpoints have one order for all.
@@ -69,19 +70,21 @@ def slices(f: PointSet, directions: Any) -> Slices:
     bad = jnp.isnan(f.weights[0]) | ~jnp.isfinite(lines).all()
     place = along[:-1], nan_where(origin, bad), extent, live.sum().astype(f.dtype)
     bars = jax.tree.map(lambda a: a[:, :-1], ranked)
-    return Slices(bars, _padded(feet, present), *jax.lax.stop_gradient(place), fingerprint(f))
+    return SortedProjections(
+        bars, _padded(feet, present), *jax.lax.stop_gradient(place), fingerprint(f)
+    )
 
 
 def _padded(values: DoubleFloat, live: Array) -> DoubleFloat:
     return DoubleFloat(jnp.where(live, values.high, jnp.inf), jnp.where(live, values.low, 0))
 
 
-def sliced_distance(a: Slices, b: Slices) -> Float[Array, ""]:
+def sliced_distance(a: SortedProjections, b: SortedProjections) -> Float[Array, ""]:
     """The work for one pair: two merges for each direction, and no sort."""
     return in_tiles(_merged_distance, 4 * (a.bars.high.size + b.bars.high.size))(a, b)
 
 
-def _merged_distance(a: Slices, b: Slices) -> Float[Array, ""]:
+def _merged_distance(a: SortedProjections, b: SortedProjections) -> Float[Array, ""]:
     origin = jnp.where(a.size > 0, a.origin, b.origin)
     sides = a.bars, b.feet, b.bars, a.feet
     rounded = [(x.high - origin * a.gains) + x.low for x in sides]
@@ -104,7 +107,7 @@ def _mean_gap(ranked: Array, gaps: Array) -> Float[Array, ""]:
     return jnp.abs(jnp.where((ranked < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
 
 
-class Projected(NamedTuple):
+class Projections(NamedTuple):
     """A diagram, its bars' and feet's ``[2, directions, n]`` projections, and its squared norm."""
 
     points: np.ndarray
@@ -120,20 +123,19 @@ class Sorter(Solver):
     def __init__(self, directions: Any = 50) -> None:
         self.lines = concrete_unit_vectors(directions, 2)
 
-    @property
-    def available(self) -> bool:
+    def accepts(self, sets: Sequence[PointSet]) -> bool:
         return self.lines is not None and on_cpu()
 
-    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Projected:
+    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Projections:
         assert self.lines is not None
         check_slices(len(self.lines), len(points))
         projections = self._project(points).astype(floating_type())
-        return Projected(points, projections, np.vdot(points, points))
+        return Projections(points, projections, np.vdot(points, points))
 
-    def value(self, a: Projected, b: Projected) -> float:
+    def value(self, a: Projections, b: Projections) -> float:
         return self._resolved(a, b, _sorted_gap(a.projections, b.projections))
 
-    def values(self, a: Projected, others: list[Projected]) -> list[float]:
+    def values(self, a: Projections, others: list[Projections]) -> list[float]:
         n, (_, lines, _) = len(a.points), a.projections.shape
         size = n + len(others[-1].points)
         if len(others) * lines * size > MOST_AT_ONCE:
@@ -146,7 +148,7 @@ class Sorter(Solver):
         gaps = _sorted_gaps(ranked).reshape(len(others), -1).sum(1).tolist()
         return [self._resolved(a, b, gap / lines) for b, gap in zip(others, gaps, strict=True)]
 
-    def _resolved(self, a: Projected, b: Projected, value: float) -> float:
+    def _resolved(self, a: Projections, b: Projections, value: float) -> float:
         """The value, computed again with more digits if rounding may show in it."""
         dtype = a.projections.dtype
         least = RESOLVED[dtype.itemsize] * math.sqrt(a.extent + b.extent)
@@ -172,9 +174,7 @@ def _sorted_gaps(sides: np.ndarray) -> np.ndarray:
     return np.abs(gaps, gaps)
 
 
-@set_function(
-    WHOLE_DIAGRAM, static=("directions",), check=check_arguments, shortcut=by_solver(Sorter)
-)
+@set_function(WHOLE_DIAGRAM, static=("directions",), check=check_arguments, solver=Sorter)
 def sliced_wasserstein(
     f: PointSet, g: PointSet, directions: int | Float[ArrayLike, "M 2"] = 50
 ) -> Float[Array, ""]:

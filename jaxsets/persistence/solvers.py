@@ -59,7 +59,7 @@ class Matcher(Solver):
             return finite
         return total(np.append(np.abs(a.ends - b.ends), finite), self.p)
 
-    def moves(self, a: Ranked, b: Ranked) -> Flows:
+    def flows(self, a: Ranked, b: Ranked) -> Flows:
         if self.p == math.inf and not self.complete:
             _, row, column = longest_move(a.bars, b.bars, self.ground)
             start, end = (

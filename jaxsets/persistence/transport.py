@@ -4,17 +4,15 @@ import math
 from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxsets.core.numerics import is_traced, nan_where, on_cpu
+from jaxsets.core.numerics import cropped, nan_where
 from jaxsets.core.sets import PointSet, Sets, checked_sets
 from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM
 from jaxsets.ops.callbacks import solved_flows, solved_value
 from jaxsets.ops.calls import set_function
-from jaxsets.ops.solvers import NOWHERE, by_solver
+from jaxsets.ops.solvers import NOWHERE
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.norms import norm
 from jaxsets.persistence.solvers import Matcher
@@ -72,9 +70,7 @@ def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
     return jnp.full(f.capacity + 1, NOWHERE, jnp.int32).at[own].set(others)[:-1]
 
 
-@set_function(
-    ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments, shortcut=by_solver(Matcher)
-)
+@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments, solver=Matcher)
 def wasserstein(
     f: PointSet, g: PointSet, p: float = 1, ground: float = math.inf
 ) -> Float[Array, ""]:
@@ -95,7 +91,7 @@ def wasserstein(
     ESSENTIAL_DIAGRAM,
     static=("ground",),
     check=check_arguments,
-    shortcut=by_solver(partial(Matcher, math.inf)),
+    solver=partial(Matcher, math.inf),
 )
 def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Array, ""]:
     r"""The exact bottleneck distance, which is `wasserstein` at infinite p. It calls the host.
@@ -122,11 +118,5 @@ def matching(f: Sets, g: Sets, p: float = 1, ground: float = math.inf) -> Matchi
     """
     f, g = checked_sets(ESSENTIAL_DIAGRAM, f=f, g=g)
     distance, forward, backward = _padded_matching(f, g, p, ground)
-    return Matching(distance, _first(forward, f.capacity), _first(backward, g.capacity))
-
-
-def _first(rows: Array, count: int) -> Array:
-    # Slicing a JAX array would compile once for each size of diagram.
-    if on_cpu() and not is_traced(rows):
-        return jax.device_put(np.asarray(rows)[..., :count])
-    return rows[..., :count]
+    shapes = ((*distance.shape, x.capacity) for x in (f, g))
+    return Matching(distance, *map(cropped, (forward, backward), shapes))

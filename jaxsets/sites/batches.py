@@ -8,6 +8,7 @@ from typing import Any
 import jax
 from jaxtyping import Array
 
+from jaxsets.core.numerics import jit
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.batching import map_in_chunks
 from jaxsets.sites import repair
@@ -28,14 +29,14 @@ def each_layout(
     return jax.tree.map(lambda a: a.reshape(*batch, *a.shape[1:]), result)
 
 
-@jax.jit
+@jit
 def satisfied(frame: Frame, layouts: PointSet, tolerance: Array) -> Array:
     """`repair.satisfied` for each layout."""
     layouts = layouts.resized(max(layouts.capacity, 1))
     return each_layout(lambda layout: repair.satisfied(frame, layout, tolerance), frame, layouts)
 
 
-@jax.jit
+@jit
 def project(frame: Frame, layouts: PointSet) -> tuple[PointSet, Array]:
     """`repair.project` for each layout."""
     occupied = layouts.resized(max(layouts.capacity, 1))
@@ -43,7 +44,7 @@ def project(frame: Frame, layouts: PointSet) -> tuple[PointSet, Array]:
     return repaired.resized(layouts.capacity), found
 
 
-@functools.partial(jax.jit, static_argnums=2)
+@functools.partial(jit, static_argnums=2)
 def uniform(frame: Frame, key: Array, shape: tuple[int, ...]) -> Array:
     """Independent uniform points, in the user's coordinates."""
     count, d, dtype = math.prod(shape), len(frame.origin), frame.origin.dtype

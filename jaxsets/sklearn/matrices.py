@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.matrix import distance_matrix, gram
-from jaxsets.matrix.interface import as_node
+from jaxsets.matrix.interface import as_pairwise
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
 
 
@@ -22,7 +22,7 @@ class MatrixTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEs
 
     def fit(self, X: Sets, y: Any = None) -> Self:
         """Keep the sets, and choose from them the hyperparameters that were left out."""
-        node = as_node(given := getattr(self, self._parameter))
+        node = as_pairwise(given := getattr(self, self._parameter))
         sets = host_batch(X, node.domain.noun)
         if not len(sets):
             raise ValueError(f"{type(self).__name__} needs at least one training set.")
@@ -34,7 +34,7 @@ class MatrixTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEs
     def transform(self, X: Sets) -> np.ndarray:
         """A row for each set of ``X``, and a column for each training set."""
         check_is_fitted(self)
-        sets = host_batch(X, as_node(getattr(self, f"{self._parameter}_")).domain.noun)
+        sets = host_batch(X, as_pairwise(getattr(self, f"{self._parameter}_")).domain.noun)
         values = self._matrix(evened(sets, largest(self.sets_)), self.sets_)
         return np.array(values, np.float64)[: len(sets)]
 

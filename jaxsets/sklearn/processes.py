@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsets import classify, gp
-from jaxsets.core.numerics import round_up_size
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.gp.observations import check_kernel_for_gp
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
@@ -28,8 +27,6 @@ class GaussianProcess(SetEstimator):
     def _fit(self, fit: Callable[..., Any], X: Sets, y: Any, **options: Any) -> Self:
         check_kernel_for_gp(self.kernel)
         sets = host_batch(X, self.kernel.domain.noun)
-        if self.kernel.allows_padding:
-            sets = sets.resized(round_up_size(sets.capacity))
         key = None if self.random_state is None else _key(self.random_state)
         options |= {"optimizer": self.optimizer, "steps": self.steps, "progress": self.progress}
         self.model_ = fit(self.kernel, sets, y, key=key, **options)

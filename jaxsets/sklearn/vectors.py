@@ -10,6 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsets import persistence
+from jaxsets.core.numerics import jit
 from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.core.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
@@ -218,7 +219,7 @@ class PersistenceImage(Vectorizer):
         return persistence.image(sets, self.births_, self.lifetimes_, self.bandwidth_, self.weight_)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jit, static_argnums=0)
 def _each(function: Callable[[PointSet], Any], sets: PointSet) -> Any:
     return over_batches(lambda x: Features(function).embed(x.cleared()), [sets])
 

@@ -11,6 +11,7 @@ from jaxsets.acquisition import (
     log_expected_hypervolume_improvement,
     log_noisy_expected_improvement,
 )
+from jaxsets.core.numerics import jit
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model, Prediction
 from jaxsets.pareto import open_boxes, undominated
@@ -72,4 +73,4 @@ def acquisition(layouts: PointSet, criterion: Criterion, origin: Float[Array, "d
     return jnp.arcsinh(gain) - FAILURE_WEIGHT * jax.nn.relu(wanted - model.predict(layouts).mean)
 
 
-compiled_acquisition = jax.jit(acquisition)
+compiled_acquisition = jit(acquisition)

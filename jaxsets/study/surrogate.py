@@ -10,10 +10,11 @@ from jaxtyping import Float, Int
 from jaxsets.core.numerics import floating_type, round_up_size
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model
-from jaxsets.gp.fitting import Data, Likelihood, standard_units
+from jaxsets.gp.fitting import Likelihood, standard_units
+from jaxsets.gp.observations import Observations
 from jaxsets.gp.search import minimize
 from jaxsets.pairwise import Kernel
-from jaxsets.pairwise.digests import digests_of
+from jaxsets.pairwise.precomputing import precomputed
 
 # A model has room for one of these numbers of layouts. Hyperparameters are fitted on the first.
 CAPACITIES = (320, 1024, 2048, 4096)
@@ -28,11 +29,11 @@ MAX_DEVIATIONS = 1e8
 
 
 class LayoutCache:
-    """Layouts as rows of one batch, each with its digests, which are computed once."""
+    """Layouts as rows of one batch, each with the costly part of its features, computed once."""
 
     def __init__(self, kernel: Kernel, origin: np.ndarray, capacity: int) -> None:
         self.kernel, self.origin, self.capacity = kernel, origin, capacity
-        self._digests: dict[bytes, list[np.ndarray]] = {}
+        self._precomputed: dict[bytes, list[np.ndarray]] = {}
 
     def batch(self, layouts: list[np.ndarray], rows: int = 0) -> PointSet:
         """The layouts in NumPy, with copies of the first to make up ``rows``."""
@@ -55,14 +56,16 @@ class LayoutCache:
         layouts, rows = [layouts[i] for i in chosen], min(c for c in CAPACITIES if c >= len(chosen))
         sets, order = self.seen(layouts, rows), _filled(len(layouts), rows)
         noise = np.where(np.arange(rows) < len(layouts), 0, np.inf)
-        data = Data(sets, y[chosen][order].astype(sets.dtype), noise.astype(sets.dtype))
-        parts = zip(*map(self._digests_of, layouts), strict=True)
+        data = Observations(sets, y[chosen][order].astype(sets.dtype), noise.astype(sets.dtype))
+        parts = zip(*map(self._precomputed_for, layouts), strict=True)
         return Likelihood(self.kernel, data, [np.array(part)[order] for part in parts])
 
-    def _digests_of(self, layout: np.ndarray) -> list[np.ndarray]:
-        if (key := layout.tobytes()) not in self._digests:
-            self._digests[key] = [part[0] for part in digests_of(self.kernel, self.seen([layout]))]
-        return self._digests[key]
+    def _precomputed_for(self, layout: np.ndarray) -> list[np.ndarray]:
+        if (key := layout.tobytes()) not in self._precomputed:
+            self._precomputed[key] = [
+                part[0] for part in precomputed(self.kernel, self.seen([layout]))
+            ]
+        return self._precomputed[key]
 
 
 class Fit(NamedTuple):

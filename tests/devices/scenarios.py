@@ -14,7 +14,7 @@ import jaxsets as js
 from jaxsets.core.devices import to_host
 from jaxsets.matrix import buckets
 from jaxsets.matrix.planning import make_plan
-from jaxsets.matrix.projected import Projected
+from jaxsets.matrix.routes.features import OnGrid
 
 
 def assert_same(result, expected):
@@ -38,7 +38,7 @@ def mean_maps(sets, lengthscale):
 def rows_stay_sharded(mesh, sets):
     kernel = js.kernels.MeanMap(0.4)
     host = jax.tree.map(to_host, sets)
-    assert isinstance(make_plan(kernel, [host]).route, Projected)
+    assert isinstance(make_plan(kernel, [host]).route, OnGrid)
     matrix = js.gram(kernel + js.kernels.Count(1e-3), sets, mesh=mesh)
     assert len(matrix.sharding.device_set) == mesh.size
     assert matrix.addressable_shards[0].data.shape == (len(sets) // mesh.size, len(sets))

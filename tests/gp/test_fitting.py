@@ -63,7 +63,7 @@ def test_a_grid_follows_the_bandwidth(rng):
     sets = definitions.clouds(rng, 128, 30, 48, 1)
     y = np.array([np.sin(40 * x).mean() for x in sets])
     model = fit(MeanMap(0.15), sets[:96], y[:96])
-    assert type(model.route).__name__ == "Projected"
+    assert type(model.training.plan.route).__name__ == "OnGrid"
     assert gp.q2(y[96:], model.predict(sets[96:]).mean) > 0.99
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import jaxsets as js
 from jaxsets.kernels import Channel, LogImage
-from jaxsets.pairwise.digests import digests_of
+from jaxsets.pairwise.precomputing import precomputed
 from jaxsets.testing import check_kernel
 from tests.persistence.references import random_bars
 
@@ -28,7 +28,7 @@ def test_the_origin_and_the_unit_do_not_matter(bars):
 def test_a_bar_counts_once_inside_partly_outside_and_not_on_the_diagonal():
     kernel = SMALL.replace(births=[0, 1, 0.5, 1], lifetimes=[0.01, 1])
     single = js.diagrams([[[0.4, 0.7]], [[50, 900]], [[0.4, 0.40001]], [[0.4, 0.4]]])
-    inside, outside, short, none = digests_of(kernel, single)[0][:, :-3].sum(1)
+    inside, outside, short, none = precomputed(kernel, single)[0][:, :-3].sum(1)
     np.testing.assert_allclose(inside, 1, rtol=1e-3)
     assert 0.5 < outside < 1 and 0 < short < 2e-3 and none == 0
 
@@ -39,11 +39,11 @@ def test_diagrams_with_no_spread_give_finite_values(bars):
     assert np.isfinite(js.gram(SMALL.initialize(diagrams), diagrams)).all()
 
 
-def test_a_fit_digests_each_channel_apart(bars):
+def test_a_fit_precomputes_each_channel_apart(bars):
     both = js.diagrams([[f, g] for f, g in zip(bars, bars[::-1], strict=True)], dimension=[0, 1])
     kernel = SMALL.initialize(bars)
-    first, second = digests_of(Channel(kernel, 0) + Channel(kernel, 1), both)
-    [expected] = digests_of(kernel, js.diagrams(bars))
+    first, second = precomputed(Channel(kernel, 0) + Channel(kernel, 1), both)
+    [expected] = precomputed(kernel, js.diagrams(bars))
     np.testing.assert_allclose([first, second[::-1]], [expected, expected], atol=1e-6)
 
 

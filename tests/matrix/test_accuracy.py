@@ -55,7 +55,7 @@ def test_inner_products_at_any_bandwidth(family, dtype, rng):
             assert (eager == eager.T).all()
             assert_accurate(traced_gram(kind(value), js.pad(sets)), expected, dtype)
             routes.add(route_of(kind(value), sets))
-    assert routes >= {"Projected", "Packed"}
+    assert routes >= {"OnGrid", "Packed"}
 
 
 def test_squared_distances_at_any_bandwidth(dtype, rng):
@@ -84,7 +84,7 @@ def test_other_dimensions_and_two_batches(dimension, rng):
     own = [[definitions.mean_map(x, x, scales) for x in sets] for sets in (xs, ys)]
     expected = definitions.matrix(definitions.mean_map, xs, ys, lengthscale=scales)
     assert_accurate(js.gram(MeanMap(scales), xs, ys), expected, np.float32, *own)
-    assert route_of(MeanMap(scales), xs) == ("Projected" if dimension <= 3 else "Packed")
+    assert route_of(MeanMap(scales), xs) == ("OnGrid" if dimension <= 3 else "Packed")
 
 
 def test_many_sets_are_exactly_symmetric(rng):

@@ -9,6 +9,7 @@ import pytest
 import jaxsets as js
 from jaxsets import distances, kernels
 from jaxsets.core import numerics
+from jaxsets.pairwise.composite import calls_host
 from tests import definitions
 
 
@@ -33,6 +34,6 @@ def test_the_form_for_devices_agrees_and_lowers(node, rng, monkeypatch):
     monkeypatch.setattr(numerics, "default_device", lambda: SimpleNamespace(platform="gpu"))
     program = jax.jit(lambda sets: matrix(node, sets))
     np.testing.assert_allclose(program(wider), expected, rtol=1e-4, atol=1e-6)
-    if not node.on_host:
+    if not calls_host(node):
         lowered = program.trace(wider).lower(lowering_platforms=("cuda", "tpu"))
         assert "callback" not in lowered.as_text()

@@ -15,7 +15,7 @@ from jaxsets.ops.batching import in_tiles, tile_elements
 from tests.persistence.references import lifetimes, random_bars
 
 # The steps around a matrix's tiles compile in a few hundredths of a second.
-SMALL_STEPS = {"jit(_admit)", "jit(_atoms)", "jit(_bumps)", "jit(_embed_stack)", "jit(_finish)"}
+SMALL_STEPS = {"jit(_with_masses)", "jit(_embed_stack)", "jit(_finish)"}
 
 
 @contextlib.contextmanager

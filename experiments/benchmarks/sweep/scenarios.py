@@ -20,7 +20,8 @@ from jaxsets.core.numerics import floating_type
 from jaxsets.core.sets import as_batch
 from jaxsets.core.sets.summaries import typical_lifetime
 from jaxsets.matrix.planning import make_plan
-from jaxsets.matrix.tiled import Tiled
+from jaxsets.matrix.routes.tiles import Tiled
+from jaxsets.pairwise.composite import calls_host
 
 #: The usual sets have this many points.
 SIZES = 10, 50
@@ -121,7 +122,7 @@ class Case:
         """A Python loop over pairs. It need only match a peer, and so must one call of a solver."""
         pairs = list(zip(self.sets[::2], self.sets[1::2], strict=True))
         function, many = self.subject.function or self.node, len(pairs) > 1
-        target = 1 if many or self.node.on_host else 2
+        target = 1 if many or calls_host(self.node) else 2
         peers = self.others(lambda library: library.on_pairs(pairs, target), pair=True)
         if many:
             # A compiled loop of one's own is no library, and would win any call this short.

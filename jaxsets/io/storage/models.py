@@ -7,12 +7,9 @@ import numpy as np
 from jaxsets import classify
 from jaxsets.core.numerics import cast
 from jaxsets.core.sets import PointSet
-from jaxsets.gp import Model, SparseModel
-from jaxsets.gp.likelihood import check_factorized
-from jaxsets.gp.model import posterior
-from jaxsets.gp.observations import training_data
-from jaxsets.matrix.features import FeatureMap
-from jaxsets.matrix.planning import make_plan
+from jaxsets.gp import Model, SparseModel, observations
+from jaxsets.gp.model import conditioned
+from jaxsets.matrix.feature_maps import FeatureMap
 from jaxsets.ops.grid import Grid
 
 UNITS = "prior_mean", "scale", "needs_float64"
@@ -35,10 +32,10 @@ def parts(value: Any) -> dict[str, Any]:
     found = {name: getattr(value, name) for name in KINDS[type(value)][1]}
     if isinstance(value, classify.Classifier):
         # The weights solve for the class indicators, so multiplying back gives those again.
-        factor = np.asarray(value.process.factor, float)
+        factor = np.asarray(value.process.solution.factor, float)
         indicators = factor @ (factor.T @ np.asarray(value.weights)) + np.asarray(value.frequencies)
         found["sets"] = value.process.sets
-        found["labels"] = np.array(value.classes)[indicators.argmax(1)]
+        found["labels"] = np.array(value.classes)[indicators[: value.process.count].argmax(1)]
     if isinstance(value, FeatureMap):
         found["probe"] = _probe(value)
     return found
@@ -51,11 +48,8 @@ def _model(
     relative_noise: np.ndarray,
     **units: Any,
 ) -> Model:
-    sets, residuals, noise = training_data(kernel, sets, residuals, relative_noise)
-    plan = make_plan(kernel, [sets], "further")
-    model = posterior(plan, kernel, sets, residuals, noise)
-    check_factorized(model.alpha, kernel)
-    return model.in_units(**units)
+    observed = observations.checked(kernel, sets, residuals, relative_noise)
+    return conditioned(kernel, observed).in_units(**units)
 
 
 def _sparse_model(features: FeatureMap, **numbers: Any) -> SparseModel:

@@ -12,13 +12,16 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsets.core.limits import within_memory
-from jaxsets.core.numerics import is_traced, is_transformed, namespace, unfused
+from jaxsets.core.numerics import is_traced, is_transformed, jit, namespace, unfused
 from jaxsets.core.parameters import Module, static
 from jaxsets.core.sets import PointSet
-from jaxsets.matrix.routes import Batch, Route
-from jaxsets.matrix.workers import computed
+from jaxsets.matrix.routes.base import Batch, Route
+from jaxsets.matrix.routes.workers import computed
 from jaxsets.ops.batching import map_in_chunks, tile_elements
+from jaxsets.ops.structures import Embedding
 from jaxsets.pairwise import Pairwise
+from jaxsets.pairwise.base import structure_of
+from jaxsets.pairwise.composite import calls_host
 
 # Up to this many tiles, a gradient keeps what a solver found rather than solve again.
 HOST_TILES_KEPT = 16
@@ -27,28 +30,28 @@ HOST_TILES_KEPT = 16
 class Stacks(Module):
     """Embedded sets as ``[stacks, side, ...]`` for each bucket, and where each set lies in them."""
 
-    buckets: tuple[Any, ...]
+    buckets: tuple[Embedding, ...]
     positions: Int[Array, "sets"]
     shapes: tuple[tuple[int, int], ...] = static()
 
 
 class Tiled(Route):
-    """Any node, in memory bounded by a tile."""
+    """Any kernel, in memory bounded by a tile."""
 
     progress: bool | None = static(None)
-    tiled = True
+    by_pairs = True
 
-    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Stacks:
+    def embed(self, kernel: Pairwise, batch: Batch, unplanned: bool) -> Stacks:
         embedded, shapes, offsets, start = [], [], [], 0
         for group, needed in zip(
             batch.buckets.groups(batch.sets), batch.buckets.needed(), strict=True
         ):
-            side = _tile_side(node, group)
+            side = _tile_side(kernel, group)
             count = -(-needed // side)
             if is_traced(group):
                 side = -(-needed // count)  # The program serves this number of sets alone.
             rows = np.minimum(np.arange(count * side), needed - 1).reshape(count, side)
-            embedded.append(_embedded(node, jax.tree.map(itemgetter(rows), group)))
+            embedded.append(_embedded(kernel, jax.tree.map(itemgetter(rows), group)))
             shapes.append((count, side))
             offsets.append(start + np.minimum(np.arange(len(group)), needed - 1))
             start += count * side
@@ -56,7 +59,7 @@ class Tiled(Route):
         positions = namespace(positions).concatenate(offsets)[positions]
         return Stacks(tuple(embedded), positions, tuple(shapes))
 
-    def cross(self, node: Pairwise, a: Stacks, b: Stacks | None) -> Float[Array, "a b"]:
+    def cross(self, kernel: Pairwise, a: Stacks, b: Stacks | None) -> Float[Array, "a b"]:
         other = a if b is None else b
         # A trace may also come in through a function's closure.
         block = _traced_block if is_transformed() else self._concrete_block
@@ -67,7 +70,7 @@ class Tiled(Route):
                 continue
             (down, height), (across, width) = a.shapes[i], other.shapes[j]
             sides, symmetric = [a.buckets[i], other.buckets[j]], b is None and i == j
-            tiles = block(node, sides, (down, height, across, width), symmetric)
+            tiles = block(kernel, sides, (down, height, across, width), symmetric)
             blocks[i, j] = tiles.reshape(down * height, across * width)
         shape = len(a.positions), len(other.positions)
         if len(blocks) == 1 and np.greater_equal(blocks[0, 0].shape, shape).all():
@@ -77,21 +80,23 @@ class Tiled(Route):
         )
         return joined.take(a.positions, 0).take(other.positions, 1)
 
-    def diagonal(self, node: Pairwise, a: Stacks) -> Float[Array, "a"]:
+    def diagonal(self, kernel: Pairwise, a: Stacks) -> Float[Array, "a"]:
         parts = [
-            _each_stack(_diagonal_stack, node, stacks, count).ravel()
+            _each_stack(_diagonal_stack, kernel, stacks, count).ravel()
             for stacks, (count, _) in zip(a.buckets, a.shapes, strict=True)
         ]
         return namespace((parts, a.positions)).concatenate(parts)[a.positions]
 
-    def _concrete_block(self, node: Pairwise, sides: list[Any], shape: Any, symmetric: bool) -> Any:
+    def _concrete_block(
+        self, kernel: Pairwise, sides: list[Embedding], shape: tuple[int, ...], symmetric: bool
+    ) -> Any:
         """A Python loop compiles one tile whatever the number of sets, and stops on Ctrl-C."""
         steps, values = np.argwhere(_wanted(shape, symmetric)), None
 
         def fetch(step: np.ndarray) -> np.ndarray:
-            return np.asarray(_at(_tile, node, sides, step))
+            return np.asarray(_at(_tile, kernel, sides, step))
 
-        tiles = computed(fetch, steps, self.progress, threaded=node.threaded)
+        tiles = computed(fetch, steps, self.progress, threaded=structure_of(kernel).thread_safe)
         for (i, j), tile in zip(steps, tiles, strict=True):
             values = np.empty(shape, tile.dtype) if values is None else values
             values[i, :, j] = tile
@@ -105,9 +110,11 @@ def _wanted(shape: tuple[int, ...], symmetric: bool) -> np.ndarray:
     return np.triu(every) if symmetric else every
 
 
-def _traced_block(node: Pairwise, sides: list[Any], shape: Any, symmetric: bool) -> Array:
+def _traced_block(
+    kernel: Pairwise, sides: list[Embedding], shape: tuple[int, ...], symmetric: bool
+) -> Array:
     wanted = _wanted(shape, symmetric)
-    tiles = _traced_loop(_tile, node, sides, np.argwhere(wanted))
+    tiles = _traced_loop(_tile, kernel, sides, np.argwhere(wanted))
     order = np.cumsum(wanted).reshape(wanted.shape) - 1
     if symmetric:
         order = np.where(wanted, order, order.T + len(tiles))
@@ -115,61 +122,61 @@ def _traced_block(node: Pairwise, sides: list[Any], shape: Any, symmetric: bool)
     return tiles[order].swapaxes(1, 2)
 
 
-def _embedded(node: Pairwise, stacks: PointSet) -> Any:
+def _embedded(kernel: Pairwise, stacks: PointSet) -> Embedding:
     count, side = stacks.batch_shape
-    size = count * side * node.embedding_cost(stacks.capacity)
+    size = count * side * structure_of(kernel).set_cost(stacks.capacity)
     if is_traced(stacks) and count > 1 and size <= tile_elements():
-        return jax.vmap(partial(_embed_stack, node))(stacks)
-    return _each_stack(_embed_stack, node, stacks, count)
+        return jax.vmap(partial(_embed_stack, kernel))(stacks)
+    return _each_stack(_embed_stack, kernel, stacks, count)
 
 
-def _each_stack(fn: Callable, node: Pairwise, stacks: Any, count: int) -> Any:
+def _each_stack(fn: Callable, kernel: Pairwise, stacks: Any, count: int) -> Any:
     steps = np.arange(count)[:, None]
     if is_transformed():
-        return _traced_loop(fn, node, [stacks], steps)
-    results = [_at(fn, node, [stacks], step) for step in steps]
+        return _traced_loop(fn, kernel, [stacks], steps)
+    results = [_at(fn, kernel, [stacks], step) for step in steps]
     return jax.tree.map(lambda *leaves: np.stack(leaves), *results)
 
 
-def _at(fn: Callable, node: Pairwise, sides: list[Any], step: Any) -> Any:
-    """``fn(node, sides[0][i], sides[1][j], ...)`` for the step (i, j, ...)."""
+def _at(fn: Callable, kernel: Pairwise, sides: list[Embedding], step: np.ndarray) -> Any:
+    """``fn(kernel, sides[0][i], sides[1][j], ...)`` for the step (i, j, ...)."""
     picked = zip(sides, step, strict=True)
-    return fn(node, *(jax.tree.map(itemgetter(i), stacks) for stacks, i in picked))
+    return fn(kernel, *(jax.tree.map(itemgetter(i), stacks) for stacks, i in picked))
 
 
-def _traced_loop(fn: Callable, node: Pairwise, sides: list[Any], steps: np.ndarray) -> Any:
+def _traced_loop(fn: Callable, kernel: Pairwise, sides: list[Embedding], steps: np.ndarray) -> Any:
     if len(steps) == 1:
-        return jax.tree.map(lambda leaf: leaf[None], _at(fn, node, sides, steps[0]))
+        return jax.tree.map(lambda leaf: leaf[None], _at(fn, kernel, sides, steps[0]))
     sides = jax.tree.map(jnp.asarray, sides)
-    if node.on_host and len(steps) <= HOST_TILES_KEPT:
-        return jax.lax.map(partial(_at, fn, node, sides), steps)
-    step = partial(_at, partial(unfused, fn), node, sides)
+    if calls_host(kernel) and len(steps) <= HOST_TILES_KEPT:
+        return jax.lax.map(partial(_at, fn, kernel, sides), steps)
+    step = partial(_at, partial(unfused, fn), kernel, sides)
     return jax.lax.map(jax.checkpoint(step, prevent_cse=False), steps)
 
 
-def _tile_side(node: Pairwise, group: PointSet) -> int:
+def _tile_side(kernel: Pairwise, group: PointSet) -> int:
     """A power of two, so that few shapes are compiled."""
-    cost = node.cost(group.capacity, group.capacity, group.dimension)
+    cost = structure_of(kernel).pair_cost(group.capacity, group.capacity, group.dimension)
     side = math.sqrt(tile_elements() / max(cost, 4))
     # Several stacks let the triangle save work, but a tile must be worth its call. A solver finds
     # the triangle within a tile by itself.
-    least = side if node.on_host else max(16, side / 2)
+    least = side if calls_host(kernel) else max(16, side / 2)
     few = max(len(group) / 8, min(2 * len(group) - 1, least))
     return 1 << max(int(min(side, few)).bit_length() - 1, 0)
 
 
 @within_memory("{0!r}")
-@jax.jit
-def _embed_stack(node: Pairwise, sets: PointSet) -> Any:
-    return map_in_chunks(node.embed, sets, footprint=0)
+@jit
+def _embed_stack(kernel: Pairwise, sets: PointSet) -> Embedding:
+    return map_in_chunks(lambda x: structure_of(kernel).embed(x.cleared()), sets, footprint=0)
 
 
 @within_memory("{0!r}")
-@jax.jit
-def _tile(node: Pairwise, rows: Any, columns: Any) -> Array:
-    return jax.vmap(jax.vmap(node.compare, (None, 0)), (0, None))(rows, columns)
+@jit
+def _tile(kernel: Pairwise, rows: Embedding, columns: Embedding) -> Array:
+    return jax.vmap(jax.vmap(structure_of(kernel).compare, (None, 0)), (0, None))(rows, columns)
 
 
-@jax.jit
-def _diagonal_stack(node: Pairwise, rows: Any) -> Array:
-    return jax.vmap(node.compare)(rows, rows)
+@jit
+def _diagonal_stack(kernel: Pairwise, rows: Embedding) -> Array:
+    return jax.vmap(structure_of(kernel).compare)(rows, rows)

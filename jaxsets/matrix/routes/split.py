@@ -1,19 +1,18 @@
 """The route for real diagrams at a narrow scale: many short bars, and a few very long ones."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import dot
+from jaxsets.core.numerics import dot, jit
 from jaxsets.core.parameters import static
 from jaxsets.core.sets import PointSet
 from jaxsets.matrix.buckets import Buckets
-from jaxsets.matrix.projected import Projected
-from jaxsets.matrix.routes import Batch, Route
+from jaxsets.matrix.routes.base import Batch, Embedded, Route
+from jaxsets.matrix.routes.features import OnGrid
 from jaxsets.pairwise import Pairwise
+from jaxsets.persistence.diffusion import lifetimes
 
 
 class Split(Route):
@@ -22,32 +21,35 @@ class Split(Route):
     Bars up to ``cut`` are short. No diagram has more than ``capacity`` others.
     """
 
-    strip: Projected
+    strip: OnGrid
     direct: Route
     cut: Float[np.ndarray, ""]
     capacity: int = static()
-    tiled = True
 
-    def embed(self, node: Pairwise, batch: Batch, foreign: bool) -> Any:
-        short, long = self._divide(node, batch.sets)
+    @property
+    def inner(self) -> tuple[Route, ...]:
+        return self.strip, self.direct
+
+    def embed(self, kernel: Pairwise, batch: Batch, unplanned: bool) -> Embedded:
+        short, long = self._divide(batch.sets)
         rows = (np.arange(len(long)),)
         rest = Batch(long, Buckets(rows, (long.capacity,), batch.buckets.fillers_from))
         sampled = [
-            self.strip.embed(node, b, False).many for b in (batch._replace(sets=short), rest)
+            self.strip.embed(kernel, b, False).many for b in (batch._replace(sets=short), rest)
         ]
-        return sampled, self.direct.embed(node, rest, False)
+        return sampled, self.direct.embed(kernel, rest, False)
 
-    def cross(self, node: Pairwise, a: Any, b: Any | None) -> Float[Array, "a b"]:
+    def cross(self, kernel: Pairwise, a: Embedded, b: Embedded | None) -> Float[Array, "a b"]:
         sides = (None, None) if b is None else b
-        return _add_products(self.direct.cross(node, a[1], sides[1]), a[0], sides[0])
+        return _add_products(self.direct.cross(kernel, a[1], sides[1]), a[0], sides[0])
 
-    def diagonal(self, node: Pairwise, a: Any) -> Float[Array, "a"]:
+    def diagonal(self, kernel: Pairwise, a: Embedded) -> Float[Array, "a"]:
         short, long = a[0]
-        return self.direct.diagonal(node, a[1]) + (short * (short + 2 * long)).sum(1)
+        return self.direct.diagonal(kernel, a[1]) + (short * (short + 2 * long)).sum(1)
 
-    @jax.jit
-    def _divide(self, node: Any, sets: PointSet) -> tuple[PointSet, PointSet]:
-        is_long = sets.mask & (jax.vmap(node.bumps)(sets).centres[..., -1] > self.cut)
+    @jit
+    def _divide(self, sets: PointSet) -> tuple[PointSet, PointSet]:
+        is_long = sets.mask & (lifetimes(sets) > self.cut)
         rows = jax.lax.top_k(is_long.astype(jnp.float32), min(self.capacity, sets.capacity))[1]
         points = jnp.take_along_axis(sets.points, rows[..., None], 1)
         weights = jnp.take_along_axis(jnp.where(is_long, sets.weights, 0), rows, 1)
@@ -55,7 +57,7 @@ class Split(Route):
         return short.cleared(), PointSet.unchecked(points, weights).cleared()
 
 
-@jax.jit
+@jit
 def _add_products(values: Array, a: list[Array], b: list[Array] | None) -> Array:
     short, long = a
     if b is not None:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxsets.core.numerics import round_up_size
-from jaxsets.matrix.projected import Projected
-from jaxsets.matrix.routes import Route
-from jaxsets.matrix.split import Split
-from jaxsets.matrix.switched import Switched
-from jaxsets.ops.grid import Bumps, fitted_grid
+from jaxsets.core.sets import PointSet
+from jaxsets.matrix.routes.base import Route
+from jaxsets.matrix.routes.features import OnGrid
+from jaxsets.matrix.routes.patches import OnPatches
+from jaxsets.matrix.routes.split import Split
+from jaxsets.ops.grid import Axes, fitted_grid
+from jaxsets.persistence.diffusion import lifetimes
 
 # Nanoseconds on one CPU; only their ratios matter, and those are much the same on a GPU.
 DIRECT_TERM = 0.8
@@ -61,20 +63,27 @@ def patched(costs: Costs, shape: tuple[int, ...], direct: Route) -> Route | None
     if math.prod(shape) > costs.most_nodes(costs.direct):
         return None
     patches = int(costs.direct / costs.per_node / math.prod(shape))
-    return Switched(direct, shape, min(patches, MAX_PATCHES))
+    return OnPatches(direct, shape, min(patches, MAX_PATCHES))
 
 
-def split(costs: Costs, bumps: Sequence[Bumps], direct: Route, to_beat: float) -> Route | None:
-    """The best division of mirrored bumps into short and long ones, if it beats the given time."""
-    best = None
-    for cut in bumps[0].width[0, -1] * np.array([4, 8, 16, 32], bumps[0].width.dtype):
-        long = [(b.centres[..., -1] > cut) & (b.weights != 0) for b in bumps]
+@np.errstate(invalid="ignore")
+def split(
+    costs: Costs, axes: Axes, batches: Sequence[PointSet], direct: Route, to_beat: float
+) -> Route | None:
+    """The best division of the bars into short and long ones, if it beats the given time."""
+    best, dtype = None, batches[0].dtype
+    for cut in (axes.widths[-1] * np.array([4, 8, 16, 32])).astype(dtype):
+        long = [(lifetimes(sets) > cut) & sets.mask for sets in batches]
         capacity = round_up_size(max(mask.sum(1).max() for mask in long), fine=True)
         rest = Costs([np.full(len(mask), capacity) for mask in long]).direct
         # The strip holds two sets of features, and takes about twice the time of one.
         limit = costs.most_nodes(to_beat - rest) / 2
-        short = [b.replace(weights=b.weights * ~mask) for b, mask in zip(bumps, long, strict=True)]
-        if limit > 0 and (grid := fitted_grid(short, limit, open_to_others=True)):
-            best = Split(Projected(grid), direct, np.asarray(cut), capacity)
+        short = [
+            PointSet.unchecked(x.points, x.mask & ~m) for x, m in zip(batches, long, strict=True)
+        ]
+        if limit <= 0:
+            continue
+        if grid := fitted_grid(axes, axes.live_centres(short), dtype, limit, open_to_others=True):
+            best = Split(OnGrid(grid), direct, np.asarray(cut), capacity)
             to_beat = rest + 2 * costs.per_node * math.prod(grid.shape)
     return best

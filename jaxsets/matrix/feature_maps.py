@@ -8,14 +8,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.core.limits import check_memory
-from jaxsets.core.numerics import cast, cropped, dot, is_traced, safe_divide, zero_value
+from jaxsets.core.numerics import cast, cropped, dot, is_traced, jit, safe_divide, zero_value
 from jaxsets.core.parameters import Module
 from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.core.sets.point_set import stored
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, by_blocks
-from jaxsets.matrix.buckets import extents, partition
-from jaxsets.matrix.exact import Grids, exact_grids, feature_count, lifted
-from jaxsets.matrix.interface import checked_batches, gram, rounded
+from jaxsets.matrix.buckets import buckets_by_size
+from jaxsets.matrix.exact_features import Grids, exact_features, exact_grids, feature_count
+from jaxsets.matrix.interface import batches_for, gram, rounded
 from jaxsets.pairwise import Kernel
 
 #: Unless a size is given: the most exact features, and else the number of landmarks.
@@ -76,9 +76,7 @@ class FeatureMap(Module):
             across = gram(self.kernel, block, self.sets, progress=False)
             return dot(across, cast(self.whitening, across.dtype))
         padded = block if is_traced(self) else rounded(self.kernel, block)
-        rows = lifted(
-            self.kernel, self.grids, padded, partition(extents(self.kernel, padded), None)
-        )
+        rows = exact_features(self.kernel, self.grids, padded, buckets_by_size(self.kernel, padded))
         return cropped(rows, (len(block), rows.shape[1]))
 
     def missed(self, block: PointSet, rows: Float[Array, "sets f"]) -> Float[Array, "sets"]:
@@ -87,7 +85,7 @@ class FeatureMap(Module):
 
     def checked(self, sets: Sets) -> PointSet:
         """The sets as a batch in the map's space and floating type."""
-        batch = checked_batches(self.kernel, sets=sets, landmarks=self.sets)[0]
+        batch = batches_for(self.kernel, sets=sets, landmarks=self.sets)[0]
         if batch.dtype == self.sets.dtype:
             return batch
         return jax.tree.map(lambda leaf: stored(leaf, self.sets.dtype), batch)
@@ -131,7 +129,7 @@ def feature_map(
     if is_traced((kernel, batch, landmarks)):
         raise ValueError("feature_map needs concrete values. The map itself works under a trace.")
     kernel = kernel.initialize(batch) if len(batch) else kernel
-    batch, *given = checked_batches(kernel, sets=batch, landmarks=landmarks)
+    batch, *given = batches_for(kernel, sets=batch, landmarks=landmarks)
     if not all(map(len, (batch, *given))):
         raise ValueError("feature_map needs at least one set, and one landmark if any are given.")
 
@@ -180,7 +178,7 @@ def _whitening(kernel: Kernel, landmarks: PointSet) -> Float[Array, "landmarks f
     return stored(whitening if kept.size else np.zeros((count, 1)), landmarks.dtype)
 
 
-@jax.jit
-def _missed(own: Array, rows: Any) -> Array:
+@jit
+def _missed(own: Array, rows: Array) -> Array:
     rest = own - (rows**2).sum(1)
     return zero_value(rest, rest < 0)
