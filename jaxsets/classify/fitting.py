@@ -1,11 +1,10 @@
 """Fit a kernel's hyperparameters to class labels by gradient."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxsets.classify.labels import labelled
@@ -13,10 +12,14 @@ from jaxsets.classify.losses import centred, leave_one_out_loss
 from jaxsets.classify.model import Classifier, condition
 from jaxsets.core.parameters import constrain
 from jaxsets.core.sets import Sets
-from jaxsets.gp.fitting import Likelihood, Raw, best_values
+from jaxsets.gp.fitting import Likelihood, best_values
 from jaxsets.gp.likelihood import log_likelihood, regularized
 from jaxsets.gp.observations import Observations
+from jaxsets.gp.search import Raw
 from jaxsets.pairwise import Kernel
+
+if TYPE_CHECKING:
+    import optax
 
 FIRST_SHARPNESS = 8.0
 
@@ -56,11 +59,21 @@ def fit(
     key: PRNGKeyArray | None = None,
     progress: bool | None = None,
 ) -> Classifier:
-    """The classifier whose hyperparameters suit the labels best, with no grid search.
+    """Fit a classifier, with the kernel's hyperparameters chosen by gradient and not by a grid.
 
-    ``labels`` are strings or whole numbers. ``"leave_one_out"`` minimises the log loss of each
-    label as predicted from all the others; ``"likelihood"`` maximises the marginal likelihood
-    of the class indicators. The other arguments are those of `gp.fit`.
+    Args:
+        kernel: A positive definite kernel. Unset hyperparameters start from ``initialize``.
+        sets: A batch of n sets.
+        labels: ``[n]`` strings or whole numbers, of at least two classes.
+        loss: ``"leave_one_out"`` minimises the log loss of each label as predicted from all the
+            others. ``"likelihood"`` maximises the marginal likelihood of the class indicators.
+        optimizer: Any optax optimiser. By default SciPy's L-BFGS-B is used.
+        steps: The most steps: by default 100 of L-BFGS-B, or 300 of an optax optimiser.
+        key: A JAX random key. With one, three random starts are tried as well.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        A `Classifier`.
 
     >>> import jaxsets as js
     >>> sets = [[[0.0, length]] for length in (1.0, 1.1, 1.2, 2.0, 2.1, 2.2)]

@@ -93,7 +93,16 @@ class Classifier(Module):
 
 
 def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Classifier:
-    """The classifier with this kernel as it is. ``noise`` is added to the Gram matrix's diagonal.
+    """The classifier with this kernel as it is.
+
+    Args:
+        kernel: A positive definite kernel with all its hyperparameters.
+        sets: A batch of n sets.
+        labels: ``[n]`` strings or whole numbers, of at least two classes.
+        noise: The number that is added to the Gram matrix's diagonal.
+
+    Returns:
+        A `Classifier`.
 
     >>> from jaxsets.kernels import MeanMap
     >>> model = condition(MeanMap(1.0), [[[0.0]], [[5.0]]], ["near", "far"], noise=0.1)

@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike
 
@@ -38,6 +37,8 @@ def _is_tracer(leaf: Any) -> bool:
 
 def is_transformed() -> bool:
     """Whether this runs within a JAX transformation, even one that follows none of its values."""
+    from jax.extend.core import get_opaque_trace_state  # Slow to import.
+
     current = get_opaque_trace_state()
     with jax.core.eval_context():
         return current != get_opaque_trace_state()
@@ -95,7 +96,7 @@ def on_cpu() -> bool:
 def unmasked[T](name: str, values: T) -> T:
     """The values, unless a NumPy mask hides some, which a conversion would bring back."""
     if np.ma.is_masked(values):
-        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0, 0]
+        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(np.asanyarray(values))))[0, 0]
         raise ValueError(f"{name} is masked in row {row}. Leave that row out, or fill it.")
     return values
 
@@ -199,7 +200,7 @@ def nan_where(value: Array, where: ArrayLike) -> Array:
     return value + jnp.where(where, jnp.nan, 0).astype(value.dtype)
 
 
-def exact_sum[V: Values](a: V, b: V) -> tuple[V, V]:
+def exact_sum[V: (np.ndarray, Array)](a: V, b: V) -> tuple[V, V]:
     """``a + b`` as rounded, and what the rounding lost (Knuth's two-sum)."""
     total = a + b
     share = total - a

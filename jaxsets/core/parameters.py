@@ -288,9 +288,14 @@ def out_of_range(module: Module) -> Bool[Array, ""]:
 
 
 def unconstrain[M: Module](module: M) -> tuple[dict[str, Array], Callable[[dict[str, Array]], M]]:
-    """The free hyperparameters as unconstrained arrays, and the function that puts them back.
+    """The free hyperparameters as unconstrained arrays, for an optimiser of your own.
 
-    Positive ones come as logarithms, and fixed ones are left out.
+    Args:
+        module: A kernel, distance or weight with all its hyperparameters.
+
+    Returns:
+        A dict from dotted names to arrays, in which positive values are logarithms and fixed ones
+        are left out; and the function from such a dict to a new module.
 
     >>> import jaxsets as js
     >>> raw, rebuild = js.unconstrain(js.kernels.RBF(js.distances.MMD(1.0), js.fixed(2.0)))

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxsets.core.numerics import cast, is_traced, jit
@@ -17,10 +16,13 @@ from jaxsets.gp import observations
 from jaxsets.gp.likelihood import check_factorized, log_likelihood
 from jaxsets.gp.model import Model, solved
 from jaxsets.gp.observations import Observations
-from jaxsets.gp.search import Problem, minimize
+from jaxsets.gp.search import Problem, Raw, minimize
 from jaxsets.matrix import Prepared, prepare
 from jaxsets.matrix.planning import Purpose
 from jaxsets.pairwise import Kernel, precomputing
+
+if TYPE_CHECKING:
+    import optax
 
 LBFGS_STEPS = 100
 OPTAX_STEPS = 300
@@ -31,9 +33,6 @@ REACH = 14
 # A little below the loss of standardised values that are all noise.
 PURE_NOISE_LOSS = math.log(2 * math.pi * math.e) / 2 - 0.1
 RESCALING = 8
-
-#: Unconstrained values: a dict of them for the "kernel", the "mean", and perhaps more.
-type Raw = dict[str, Any]
 
 
 def fit(
@@ -47,12 +46,24 @@ def fit(
     key: PRNGKeyArray | None = None,
     progress: bool | None = None,
 ) -> Model:
-    """The Gaussian process under which ``y`` is most likely.
+    """Fit a Gaussian process by maximising the marginal likelihood.
 
-    Unset hyperparameters start from `initialize`. The default optimiser is L-BFGS-B, for at most
-    100 steps; any optax optimiser works too, for 300. ``noise`` is a known variance in the units
-    of y, or one for each observation; without it one is fitted. With a ``key``, three random
-    starts are tried as well.
+    The kernel's hyperparameters, a constant mean and the noise are fitted to standardised ``y``.
+
+    Args:
+        kernel: A positive definite kernel. Its values are where the fit starts, unless they are
+            `fixed`, and unset ones come from ``initialize``.
+        sets: A batch of n sets.
+        y: ``[n]`` or ``[n, 1]`` values.
+        noise: A known variance in the units of y, or ``[n]`` of them. An infinite one leaves its
+            observation out. By default one variance is fitted.
+        optimizer: Any optax optimiser. By default SciPy's L-BFGS-B is used.
+        steps: The most steps: by default 100 of L-BFGS-B, or 300 of an optax optimiser.
+        key: A JAX random key. With one, three random starts are tried as well.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        A `Model`.
 
     >>> import jaxsets as js
     >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3, 5)]
@@ -153,7 +164,7 @@ class Likelihood:
         reach["kernel"].update(dict.fromkeys(real & reach["kernel"].keys(), np.inf))
         reach["mean"] = np.inf
         lower, upper = (jax.tree.map(fn, start, reach) for fn in (np.subtract, np.add))
-        return Problem(self._slope, self._value, start, lower, upper)
+        return Problem(self._value_and_grad, self._value, start, lower, upper)
 
     def model(self, values: Raw, shift: float, spread: float, needs_float64: bool = False) -> Model:
         """The posterior at these values, in the units that y had."""
@@ -165,7 +176,7 @@ class Likelihood:
         units = shift + spread * float(values["mean"]), spread * float(root)
         return model.in_units(*units, needs_float64)
 
-    def _slope(self, values: Raw) -> tuple[Array, Raw]:
+    def _value_and_grad(self, values: Raw) -> tuple[Array, Raw]:
         self.prepared = self._prepared_for(jax.device_get(values), "fit")
         return _loss_and_gradient(values, self.prepared, self.data.y, self.data.noise, self.misfit)
 
@@ -211,7 +222,7 @@ def _rescaled(problem: Problem) -> Raw:
     ]
 
     def loss(start: Raw) -> float:
-        return float(np.nan_to_num(problem.slope(start)[0], nan=np.inf))
+        return float(np.nan_to_num(problem.value_and_grad(start)[0], nan=np.inf))
 
     return min(starts, key=loss, default=problem.start)
 

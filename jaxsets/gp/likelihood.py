@@ -57,7 +57,19 @@ def log_marginal_likelihood(
     *,
     plan: Plan | None = None,
 ) -> Float[Array, ""]:
-    """The log density of ``y`` under the process with mean 0. ``noise`` is a variance.
+    r"""The log density of ``y`` under a Gaussian process with mean 0.
+
+    .. math:: -\tfrac12 y^T C^{-1} y - \tfrac12 \log\det(2 \pi C), \quad C = K + \mathrm{noise}
+
+    Args:
+        kernel: A positive definite kernel with all its hyperparameters.
+        sets: A batch of n sets.
+        y: ``[n]`` or ``[n, 1]`` values.
+        noise: The noise variance, or ``[n]`` of them. An infinite one leaves its observation out.
+        plan: As for `gram`.
+
+    Returns:
+        One number, differentiable in the hyperparameters, the points, ``y`` and the noise.
 
     >>> from jaxsets.kernels import Count
     >>> round(float(log_marginal_likelihood(Count(0.5), [[[0.0, 0.0]]], [0.0], noise=0.5)), 4)

@@ -138,7 +138,19 @@ class Model(Posterior):
 def condition(
     kernel: Kernel, sets: Sets, y: Float[ArrayLike, "n"], noise: ArrayLike, mean: ScalarLike = 0.0
 ) -> Model:
-    """The posterior with nothing fitted or standardised. ``noise`` is a variance.
+    """The posterior of a Gaussian process, with nothing fitted or standardised.
+
+    Unlike `fit`, it works under ``jit``, ``grad`` and ``vmap``.
+
+    Args:
+        kernel: A positive definite kernel with all its hyperparameters.
+        sets: A batch of n sets.
+        y: ``[n]`` or ``[n, 1]`` values.
+        noise: The noise variance, or ``[n]`` of them. An infinite one leaves its observation out.
+        mean: The constant prior mean.
+
+    Returns:
+        A `Model`.
 
     >>> from jaxsets.kernels import Count
     >>> model = condition(Count(), [[[0.0, 0.0]]], [2.0], noise=1.0)

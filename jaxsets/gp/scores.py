@@ -6,7 +6,14 @@ from jaxsets.core.numerics import is_traced, namespace, unmasked
 
 
 def q2(y: Float[ArrayLike, "n"], mean: Float[ArrayLike, "n"]) -> Float[ArrayLike, ""]:
-    """1 minus the residual sum of squares over the total sum of squares.
+    """The share of the variance of ``y`` that predictions explain.
+
+    Args:
+        y: ``[n]`` true values.
+        mean: ``[n]`` predictions.
+
+    Returns:
+        1 minus the residual sum of squares over the total sum of squares.
 
     >>> float(q2([1.0, 2.0, 3.0], [1.0, 2.0, 4.0]))
     0.5

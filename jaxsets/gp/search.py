@@ -1,26 +1,35 @@
 """Minimise a loss of a few hyperparameters within bounds, by SciPy's L-BFGS-B or by optax."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array
 
 from jaxsets.core.numerics import jit, strongly_typed
 from jaxsets.core.progress import progress_bar
+
+if TYPE_CHECKING:
+    import optax
+
+#: Unconstrained values by name: a dict of them for the "kernel", the "mean", and perhaps more.
+type Raw = dict[str, Any]
+#: The loss and its gradient, or None where either is not finite.
+type Evaluate = Callable[[Raw], tuple[np.ndarray, Raw] | None]
 
 
 class Problem(NamedTuple):
     """A loss of a pytree, which starts at ``start`` and stays between ``lower`` and ``upper``."""
 
     #: The loss and its gradient at concrete values, by the route that suits them.
-    slope: Callable[[Any], tuple[Any, Any]]
+    value_and_grad: Callable[[Raw], tuple[Array, Raw]]
     #: The loss at traced values, for line searches.
-    value: Callable[[Any], Any]
-    start: Any
-    lower: Any
-    upper: Any
+    value: Callable[[Raw], Array]
+    start: Raw
+    lower: Raw
+    upper: Raw
 
 
 def minimize(
@@ -28,15 +37,15 @@ def minimize(
     optimizer: optax.GradientTransformation | None,
     steps: int,
     progress: bool | None,
-) -> tuple[float, Any]:
+) -> tuple[float, Raw]:
     """The lowest loss that was seen, and where."""
     best = (np.inf, problem.start)
     with progress_bar("fit", progress, unit=" evaluations") as bar:
 
-        def slope(values: Any) -> tuple[Any, Any] | None:
+        def evaluate(values: Raw) -> tuple[np.ndarray, Raw] | None:
             nonlocal best
             # Unlike the transfer, the wait ends on Ctrl-C.
-            loss, gradient = jax.device_get(jax.block_until_ready(problem.slope(values)))
+            loss, gradient = jax.device_get(jax.block_until_ready(problem.value_and_grad(values)))
             bar.update()
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((loss, gradient))):
                 return None
@@ -44,27 +53,24 @@ def minimize(
             return loss, gradient
 
         if optimizer is None:
-            _by_lbfgs(problem, slope, steps)
+            _by_lbfgs(problem, evaluate, steps)
         else:
-            _by_optax(problem, slope, optax.with_extra_args_support(optimizer), steps)
+            _by_optax(problem, evaluate, optimizer, steps)
     return best
 
 
-def _by_lbfgs(problem: Problem, slope: Callable, steps: int) -> None:
+def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
     from scipy import optimize  # It takes longer to import than all of jaxsets.
 
-    leaves, structure = jax.tree.flatten(problem.start)
-    edges, dtype = np.cumsum([leaf.size for leaf in leaves])[:-1], leaves[0].dtype
-    worst = 0.0
+    start, unravel = ravel_pytree(problem.start)
+    dtype, worst = start.dtype, 0.0
 
-    def flat(tree: Any) -> np.ndarray:
-        return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)]).astype(float)
+    def flat(tree: Raw) -> np.ndarray:
+        return np.asarray(ravel_pytree(tree)[0], float)
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal worst
-        pieces = zip(np.split(vector.astype(dtype), edges), leaves, strict=True)
-        shaped = [piece.reshape(leaf.shape) for piece, leaf in pieces]
-        result = slope(jax.tree.unflatten(structure, shaped))
+        result = evaluate(jax.device_get(unravel(vector.astype(dtype))))
         if result is None:
             # A finite loss makes the line search step back, where NaN would end it.
             return worst + 1, np.zeros_like(vector)
@@ -86,18 +92,26 @@ def _by_lbfgs(problem: Problem, slope: Callable, steps: int) -> None:
     )
 
 
-def _by_optax(problem: Problem, slope: Callable, optimizer: Any, steps: int) -> None:
+def _by_optax(
+    problem: Problem, evaluate: Evaluate, optimizer: optax.GradientTransformation, steps: int
+) -> None:
+    import optax
+
+    rule = optax.with_extra_args_support(optimizer)
+
     @jit
-    def advance(values: Any, state: Any, loss: Any, gradient: Any) -> tuple[Any, Any]:
+    def advance(
+        values: Raw, state: optax.OptState, loss: Array, gradient: Raw
+    ) -> tuple[Raw, optax.OptState]:
         extras = {"value": loss, "grad": gradient, "value_fn": problem.value}
-        updates, state = optimizer.update(gradient, state, values, **extras)
+        updates, state = rule.update(gradient, state, values, **extras)
         moved = optax.apply_updates(values, updates)
         return optax.projections.projection_box(moved, problem.lower, problem.upper), state
 
     values = problem.start
     state = strongly_typed(optimizer.init(values), jax.tree.leaves(values)[0].dtype)
     for _ in range(steps):
-        if (result := slope(values)) is None:
+        if (result := evaluate(values)) is None:
             return
         values, state = advance(values, state, *result)
-    slope(values)
+    evaluate(values)

@@ -1,10 +1,9 @@
 """A Gaussian process for many sets: Bayesian linear regression on a `FeatureMap`."""
 
 from collections.abc import Sized
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxsets.core.numerics import cast, dot, is_traced, jit
@@ -19,6 +18,9 @@ from jaxsets.matrix import gram
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
 from jaxsets.matrix.feature_maps import FeatureMap, check_basis, check_count, feature_map
 from jaxsets.pairwise import Kernel
+
+if TYPE_CHECKING:
+    import optax
 
 SUBSET = 2000
 NOISE_CANDIDATES = 1000
@@ -80,10 +82,18 @@ def fit_sparse(
 ) -> SparseModel:
     """`fit` in time linear in the number of sets, and with no matrix of that size.
 
-    The hyperparameters and the mean are those of an exact fit to a ``subset`` of the sets. The
-    posterior and the noise then come from all of them, through ``inducing`` sets: a number to
-    draw by ``seed``, or your own. Exact features serve instead where they are no more than that
-    number, and the posterior is then exact. The defaults are those of `feature_map`.
+    The hyperparameters and the mean are those of an exact fit to a subset. The posterior and the
+    noise then come from all the sets, through a `feature_map`. With exact features that posterior
+    is exact.
+
+    Args:
+        kernel, sets, y, noise, optimizer, steps, key, progress: As for `fit`.
+        inducing: The most features, as ``size`` in `feature_map`; or a batch of inducing sets.
+        subset: The number of sets in the exact fit.
+        seed: For drawing the subset and the inducing sets.
+
+    Returns:
+        A `SparseModel`.
 
     >>> import jaxsets as js
     >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3, 5)]

@@ -25,11 +25,17 @@ OVERSHOOT_GAIN = 10
 class LogImage(Kernel):
     """The inner product of persistence images whose axes and counts are logarithmic.
 
-    `initialize` lays ``resolution`` pixels over the ``births`` and ``lifetimes`` that it is shown.
-    The counts c are smoothed by ``blur``, a share of each axis, and become
-    ``log(1 + c / saturation)``, so that one rare bar can outweigh the noise of hundreds. Each pixel
-    then gets a weight, whose logarithm rises by ``4 tilt`` from the shortest bars to the longest
-    and has a bump for each of the ``gains``. All four are fitted. Use it in ``RBF(Induced(...))``.
+    Use it as ``RBF(Induced(LogImage()))``, and let a fit find which bars matter.
+
+    Args:
+        resolution: The pixels for births and for lifetimes.
+        blur: The deviation of the Gaussian that smooths the counts, as a share of each axis.
+        saturation: A count c becomes ``log(1 + c / saturation)``, so that one rare bar can
+            outweigh the noise of hundreds.
+        tilt: The log weight of the pixels rises by ``4 tilt`` from short bars to long.
+        gains: A matrix of bumps in that log weight; by default 8 x 8 zeros, with a normal prior.
+        births, lifetimes: The extent of the image, which ``initialize`` measures. Never fitted.
+        extrapolate: Whether three more features measure how far bars lie beyond the image.
 
     >>> diagrams = [[[0.0, 1.0]], [[0.0, 1.0], [2.0, 2.0]], [[3.0, 9.0]]]
     >>> kernel = LogImage().initialize(diagrams)

@@ -59,7 +59,17 @@ class Substitution(Derived, Kernel):
 
 
 class RBF(Substitution):
-    """``variance * exp(-d^2 / (2 scale^2))``: positive definite if the distance is Hilbertian."""
+    """``variance * exp(-d^2 / (2 scale^2))``: positive definite if the distance is Hilbertian.
+
+    Args:
+        distance: A distance d between sets, such as ``MMD()`` or ``Induced(kernel)``.
+        scale: The distance over which it decays. By default, the median between the sets.
+        variance: The value between equal sets.
+
+    >>> from jaxsets.distances import Bottleneck
+    >>> round(float(RBF(Bottleneck(), scale=1)([[0, 2]], [])), 4)
+    0.6065
+    """
 
     scale: Parameter = positive()
     variance: Parameter = positive(1.0)
@@ -67,7 +77,17 @@ class RBF(Substitution):
 
 
 class Laplace(Substitution):
-    """``variance * exp(-d / scale)``: positive definite if the distance is of negative type."""
+    """``variance * exp(-d / scale)``: positive definite if the distance is of negative type.
+
+    Args:
+        distance: A distance d between sets, such as ``MMD()`` or ``Induced(kernel)``.
+        scale: The distance over which it decays. By default, the median between the sets.
+        variance: The value between equal sets.
+
+    >>> from jaxsets.distances import Bottleneck
+    >>> round(float(Laplace(Bottleneck(), scale=1)([[0, 2]], [])), 4)
+    0.3679
+    """
 
     scale: Parameter = positive()
     variance: Parameter = positive(1.0)
@@ -75,7 +95,21 @@ class Laplace(Substitution):
 
 
 class Matern(Substitution):
-    """The Matern kernel of a distance, for ``nu`` = 0.5, 1.5 or 2.5."""
+    r"""The Matern kernel of a distance: positive definite if that is Hilbertian.
+
+    With :math:`a = \sqrt{2 \nu}\, d / \mathrm{scale}` it is ``variance`` times :math:`e^{-a}`,
+    :math:`(1 + a) e^{-a}` or :math:`(1 + a + a^2 / 3) e^{-a}`.
+
+    Args:
+        distance: A distance d between sets, such as ``MMD()`` or ``Induced(kernel)``.
+        nu: The smoothness: 0.5, 1.5 or 2.5, which is the default. It is not fitted.
+        scale: The distance over which it decays. By default, the median between the sets.
+        variance: The value between equal sets.
+
+    >>> from jaxsets.distances import Bottleneck
+    >>> round(float(Matern(Bottleneck(), scale=1)([[0, 2]], [])), 4)
+    0.524
+    """
 
     nu: float = static(2.5)
     scale: Parameter = positive()

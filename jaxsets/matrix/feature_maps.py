@@ -104,13 +104,21 @@ def feature_map(
     landmarks: Sets | None = None,
     seed: int = 0,
 ) -> FeatureMap:
-    """At most ``size`` features whose inner products are the kernel, on sets like these.
+    """A function from sets to vectors whose inner products are the kernel.
 
-    They are exact for linear kernels and Gaussian sums in up to three dimensions, and for their
-    sums, products, multiples, channels and normalisations. Where that takes more than ``size``
-    features, or for another kernel, they are Nystrom's: on ``size`` of the sets drawn by ``seed``,
-    or on your ``landmarks``. With no ``size`` there are up to 4,096 exact features, or else 2,048
-    landmarks. Unset hyperparameters come from `initialize`.
+    The features are exact for linear kernels and Gaussian sums in up to three dimensions, and for
+    their sums, products, multiples, channels and normalisations. For other kernels, or where exact
+    ones would outnumber ``size``, they are Nystrom's (Williams and Seeger, 2001).
+
+    Args:
+        kernel: A positive definite kernel. Unset hyperparameters come from ``initialize``.
+        sets: A batch of sets like those that will be mapped.
+        size: The most features. By default, up to 4,096 exact ones or else 2,048 landmarks.
+        landmarks: Sets to build Nystrom's features on, in place of some drawn from ``sets``.
+        seed: For that draw.
+
+    Returns:
+        A `FeatureMap`.
 
     >>> from jaxsets.kernels import Count
     >>> features = feature_map(Count(4.0), [[[0.0, 0.0]]])

@@ -40,12 +40,22 @@ def gram(
     plan: Plan | None = None,
     progress: bool | None = None,
 ) -> Float[Array, "xs ys"]:
-    """The kernel between ``xs`` and ``ys``, or the exactly symmetric matrix of ``xs``.
+    """The matrix of a kernel between all pairs of sets.
 
-    The engine picks the fastest route that keeps the stated accuracy, also under ``jit`` and
-    ``grad``. A long call shows a progress bar on a terminal, unless ``progress`` decides.
-    With a ``mesh`` all its devices share the work, and the rows stay sharded if they divide evenly.
-    With ``out``, a NumPy array or a memory map, the matrix is written there and that is returned.
+    It takes the fastest route that keeps the stated accuracy, also under ``jit`` and ``grad``.
+
+    Args:
+        kernel: A kernel, or a plain function of two `PointSet` objects.
+        xs: A batch: a list of ``[n_i, d]`` arrays, or a `PointSet`.
+        ys: A second batch. By default the result is the exactly symmetric matrix of ``xs``.
+        out: A NumPy array, memory map or HDF5 dataset to write the matrix into and return.
+        mesh: A `jax.sharding.Mesh` whose devices share the work. The rows stay sharded if the
+            devices divide their number.
+        plan: What `plan` made of example sets, for a call under ``jit`` on sets of uneven sizes.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        A ``[len(xs), len(ys)]`` array in the sets' floating type.
 
     >>> from jaxsets.kernels import Count
     >>> gram(Count(), [[[0, 0]], [[0, 0], [1, 1]]]).tolist()
@@ -64,7 +74,20 @@ def distance_matrix(
     plan: Plan | None = None,
     progress: bool | None = None,
 ) -> Float[Array, "xs ys"]:
-    """`gram` for a distance. Equal sets are at exactly 0.
+    """The matrix of a distance between all pairs of sets. Equal sets are at exactly 0.
+
+    Args:
+        distance: A distance, or a plain function of two `PointSet` objects.
+        xs: A batch: a list of ``[n_i, d]`` arrays, or a `PointSet`.
+        ys: A second batch. By default the result is the exactly symmetric matrix of ``xs``.
+        out: A NumPy array, memory map or HDF5 dataset to write the matrix into and return.
+        mesh: A `jax.sharding.Mesh` whose devices share the work. The rows stay sharded if the
+            devices divide their number.
+        plan: What `plan` made of example sets, for a call under ``jit`` on sets of uneven sizes.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        A ``[len(xs), len(ys)]`` array in the sets' floating type.
 
     >>> from jaxsets.distances import Induced
     >>> from jaxsets.kernels import Count
@@ -79,8 +102,18 @@ def distance_matrix(
 def plan(kernel: Pairwise | Callable[..., Any], xs: Sets, ys: Sets | None = None) -> Plan:
     """Size buckets and grid shapes from example sets, for a matrix whose sets ``jit`` will hide.
 
-    Pass it as ``plan=``. Points and hyperparameters may then change freely. A set that has
-    outgrown its bucket gets NaN.
+    Args:
+        kernel: The kernel or distance.
+        xs, ys: Batches with as many sets, of about the same sizes, as those of the later calls.
+
+    Returns:
+        The ``plan=`` of `gram` or `distance_matrix`. Points and hyperparameters may then change
+        freely. A set that has outgrown its bucket gets NaN.
+
+    >>> from jaxsets.kernels import Count
+    >>> sets = [[[0, 0]], [[0, 0], [1, 1]]]
+    >>> gram(Count(), sets, plan=plan(Count(), sets)).tolist()
+    [[1.0, 2.0], [2.0, 4.0]]
     """
     kernel = as_pairwise(kernel)
     return make_plan(kernel, batches_for(kernel, xs=xs, ys=ys), "jit")

@@ -21,7 +21,7 @@ from jaxsets.matrix.routes.features import OnGrid, OwnFeatures
 from jaxsets.matrix.routes.packed import packed
 from jaxsets.matrix.routes.solver import BySolver
 from jaxsets.matrix.routes.tiles import Tiled
-from jaxsets.ops.grid import MAX_DIMENSION, Axes, fitted_grid
+from jaxsets.ops.grid import MAX_DIMENSION, Axes, fitted_grid, snug_shape
 from jaxsets.ops.pair_sums import PointPairs
 from jaxsets.ops.patches import suitable_patch, usual_patch
 from jaxsets.pairwise import Composite, FeatureVector, GaussianSum, HostSolver, Pairwise
@@ -196,4 +196,4 @@ class _Planner(NamedTuple):
         coarse = [max(8, 1 << (count - 1).bit_length()) for count in needed]
         if math.prod(coarse) <= cost.most_nodes(costs.UNNOTICED):
             return coarse
-        return [round_up_size(count, fine=True) for count in needed]
+        return snug_shape(needed)

@@ -34,6 +34,16 @@ def gram_product(
 
     For a kernel with exact features (see `feature_map`) the time is linear in the number of sets.
 
+    Args:
+        kernel: A kernel, or a plain function of two `PointSet` objects.
+        xs: A batch of sets.
+        vectors: ``[len(ys)]`` or ``[len(ys), k]`` numbers.
+        ys: A second batch, by default ``xs``.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        A ``[len(xs)]`` or ``[len(xs), k]`` array.
+
     >>> from jaxsets.kernels import Count
     >>> gram_product(Count(), [[[0, 0]], [[0, 0], [1, 1]]], [1.0, 10.0]).tolist()
     [21.0, 42.0]

@@ -33,10 +33,20 @@ def nearest(
     k: int = 1,
     progress: bool | None = None,
 ) -> Neighbours:
-    """The ``k`` nearest of ``sets`` to each query; with no queries, to each set among the others.
+    """The exact nearest neighbours of each query among a batch of sets.
 
-    A kernel stands for its `Induced` distance. Hyperparameters that were left out are chosen from
-    ``sets``. Of equally near sets the earlier comes first. Memory is bounded by a block of queries.
+    Of equally near sets the earlier comes first. Memory is bounded by a block of queries.
+
+    Args:
+        distance: A distance, a plain function that is one, or a kernel, which stands for its
+            `Induced` distance. Unset hyperparameters are chosen from ``sets``.
+        sets: The batch to search.
+        queries: A second batch. By default each set is a query, and is not its own neighbour.
+        k: The number of neighbours.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        ``indices`` and ``distances``, each a ``[queries, k]`` NumPy array, nearest first.
 
     >>> from jaxsets.kernels import Count
     >>> nearest(Count(), [np.zeros((n, 2)) for n in (1, 2, 5)]).indices.tolist()

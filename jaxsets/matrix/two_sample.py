@@ -33,14 +33,26 @@ def two_sample_test(
     seed: int = 0,
     progress: bool | None = None,
 ) -> TwoSampleResult:
-    r"""Compare two samples by the unbiased squared MMD; for a distance, by the energy statistic.
+    r"""Test whether two samples of sets come from one distribution (Gretton et al., 2012).
+
+    The statistic is the unbiased squared MMD; for a distance, it is the energy statistic.
 
     .. math:: \operatorname{mean}_{i \ne j} k(x_i, x_j) + \operatorname{mean}_{i \ne j} k(y_i, y_j)
               - 2 \operatorname{mean}_{i, j} k(x_i, y_j)
 
-    The p-value is the share of random splits, the given one included, that reach the statistic.
-    It is valid for any kernel, definite or not, if the sets are independent. Hyperparameters that
-    were left out are chosen from both samples together, blind to the split.
+    The test is valid for any kernel, definite or not, if the sets are independent.
+
+    Args:
+        kernel: A kernel, a distance or a plain function of two sets. Unset hyperparameters are
+            chosen from both samples together.
+        xs, ys: The two batches, each of at least 2 sets.
+        permutations: The number of random splits.
+        seed: For those splits.
+        progress: Whether to show a progress bar. By default, long calls on a terminal do.
+
+    Returns:
+        The ``statistic``; the ``pvalue``, which is the share of splits, the given one included,
+        that reach it; and the ``null_distribution``, with the statistic of each random split.
 
     >>> from jaxsets.kernels import Count
     >>> few, many = ([np.zeros((n, 2)) for n in range(k, k + 8)] for k in (1, 11))

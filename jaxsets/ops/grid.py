@@ -115,15 +115,18 @@ def _density(mirrored: bool, rates: list[Array], arrays: tuple) -> Float[Array, 
     return dot(factor(len(rates) - 1, across, down), right).ravel()
 
 
+def snug_shape(needed: list[int]) -> list[int]:
+    """A grid's shape with at most a quarter more nodes along each axis than it needs."""
+    return [round_up_size(count, fine=True) for count in needed]
+
+
 def fitted_grid(
     axes: Axes,
     centres: Float[np.ndarray, "n d"],
     dtype: np.dtype,
     limit: float,
     *,
-    round_up: Callable[[list[int]], Sequence[int]] = lambda needed: [
-        round_up_size(count, fine=True) for count in needed
-    ],
+    round_up: Callable[[list[int]], Sequence[int]] = snug_shape,
     open_to_others: bool = False,
 ) -> Grid | None:
     """A grid around the centres that skips empty stretches; None if it needs over ``limit`` nodes.

@@ -178,12 +178,20 @@ def _sorted_gaps(sides: np.ndarray) -> np.ndarray:
 def sliced_wasserstein(
     f: PointSet, g: PointSet, directions: int | Float[ArrayLike, "M 2"] = 50
 ) -> Float[Array, ""]:
-    r"""The mean over directions of the 1-D transport cost, with the diagonal to even the masses.
+    r"""The sliced Wasserstein distance between diagrams (Carriere, Cuturi and Oudot, 2017).
+
+    Each diagram gains the other's projections on the diagonal, so that both have the same mass.
 
     .. math:: \frac1M \sum_\theta \big| \mathrm{sort}\,\theta^T (F \cup \Delta G)
               - \mathrm{sort}\,\theta^T (G \cup \Delta F) \big|_1
 
-    A count stands for the angles :math:`-\pi/2 + i\pi/M`. Vectors are scaled to length 1.
+    Args:
+        f, g: Diagrams of ``[n, 2]`` finite bars with weights 0 or 1, or batches that broadcast.
+        directions: A count M, for the angles :math:`-\pi/2 + i\pi/M`; or ``[M, 2]`` vectors, which
+            are scaled to length 1.
+
+    Returns:
+        The distance for each pair.
 
     >>> round(float(sliced_wasserstein([[0, 2]], [], directions=4)), 4)
     0.8536

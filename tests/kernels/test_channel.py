@@ -32,7 +32,7 @@ def test_a_channel_keeps_the_grid_and_pays_only_for_its_own_points(rng):
     given = graded(rng, 200, most=(200, 30))
     kernel, both = Channel(ScaleSpace(0.05), 1), js.diagrams(given, dimension=[0, 1])
     route = make_plan(kernel, [both]).route
-    assert not route.tiled and route.capacity == 32
+    assert not route.by_pairs and route.capacity == 32
     expected = js.gram(kernel.kernel, js.diagrams(given, dimension=1))
     np.testing.assert_allclose(js.gram(kernel, both), expected, atol=1e-5 * expected.max())
 

@@ -20,7 +20,6 @@ from jaxsets.core.numerics import floating_type
 from jaxsets.core.sets import as_batch
 from jaxsets.core.sets.summaries import typical_lifetime
 from jaxsets.matrix.planning import make_plan
-from jaxsets.matrix.routes.tiles import Tiled
 from jaxsets.pairwise.composite import calls_host
 
 #: The usual sets have this many points.
@@ -76,7 +75,7 @@ class Case:
     def eager(self) -> Row:
         node, sizes = self.node.initialize(self.sets), np.array([len(x) for x in self.sets], float)
         route = make_plan(node, [as_batch(self.sets)]).route
-        direct = isinstance(getattr(route, "route", route), Tiled)
+        direct = route.by_pairs
         floor = self.floor((sizes.sum() ** 2 + sizes @ sizes) / 2) if direct else np.nan
         return self.row(partial(self.matrix, node, self.sets), self.peers, floor)
 

@@ -79,8 +79,8 @@ def gathered(sets: Sets, noun: str) -> Rows | PointSet:
 
 def live_points(points: Sets, name: str) -> np.ndarray:
     """One concrete set's points in float64, without padding or masked rows."""
-    parts = (points.points, points.weights) if isinstance(points, PointSet) else (points, None)
-    if (rows := Rows.of_array(*parts, name)).counts.ndim:
+    [array], [weights] = with_own_weights([points], None)
+    if (rows := Rows.of_array(array, weights, name)).counts.ndim:
         raise ValueError(
             f"Expected one {name} of shape [n, d], not {_shape(rows)}. Index the batch."
         )
@@ -170,8 +170,8 @@ def _stored(
             sets = PointSet.unchecked(*sets.padded(dtype, capacity))
         elif sets.dtype != dtype:
             sets = jax.tree.map(lambda leaf: stored(leaf, dtype), sets)
-        if noun in concrete and (domain.conditions or domain.channels):
-            domain.check_conditions(known(sets), noun)
+        if domain.conditions or domain.channels:
+            domain.check_conditions(sets, noun)
         results.append(sets)
     if all(0 not in sets.batch_shape for sets in results):
         check_same_space(results[0], results[-1])

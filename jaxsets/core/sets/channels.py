@@ -9,7 +9,7 @@ LABEL_TOLERANCE = 0.01
 
 def has_label(points: Values, channel: int) -> Values:
     """Which points belong to the channel."""
-    return abs(points[..., -1] - channel) < 0.5
+    return namespace(points).abs(points[..., -1] - channel) < 0.5
 
 
 def in_channel(sets: PointSet, channel: int) -> PointSet:

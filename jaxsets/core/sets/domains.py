@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from jaxsets.core.numerics import Values, known, nan_where
+from jaxsets.core.numerics import Values, known, namespace, nan_where
 from jaxsets.core.sets.channels import LABEL_TOLERANCE, has_label, in_channel
 from jaxsets.core.sets.point_set import PointSet
 from jaxsets.core.sets.rows import Fault, Rows, check_bar_shape, invalid_values, name_set
@@ -48,7 +48,7 @@ class Domain(NamedTuple):
         self.check_shape(sets.points.shape, noun)
         if (values := known(sets)) is not None:
             self.check_rows(Rows.of_array(values.points, values.weights, noun))
-            self.check_conditions(values, noun)
+        self.check_conditions(sets, noun)
 
     def check_shape(self, shape: tuple[int, ...], noun: str) -> None:
         """The part of `check` that a trace does not hide."""
@@ -71,9 +71,11 @@ class Domain(NamedTuple):
 
     def check_conditions(self, sets: PointSet, noun: str) -> None:
         """The part of `check` for whole sets, in NumPy."""
-        for bad, fault in self._set_faults(sets):
+        if (values := known(sets)) is None:
+            return
+        for bad, fault in self._set_faults(values):
             if np.count_nonzero(bad):
-                raise ValueError(f"{name_set(noun, np.argwhere(bad)[0])} {fault}")
+                raise ValueError(f"{name_set(noun, np.argwhere(bad)[0].tolist())} {fault}")
 
     def violated(self, x: PointSet) -> Bool[Array, ""]:
         """Whether `check` would refuse this one set."""
@@ -95,7 +97,8 @@ class Domain(NamedTuple):
         return PointSet.unchecked(jnp.where(bad, 0, x.points), jnp.where(bad, 1, x.weights)), bad
 
     def _row_faults(self, points: Values, weights: Values) -> Iterator[Fault]:
-        """Written with operators alone, so that it serves NumPy and a trace."""
+        """Each rule once, for NumPy and for a trace."""
+        xp = namespace(points)
         yield from invalid_values(points, weights)
         if self.bars:
             yield (
@@ -103,14 +106,14 @@ class Domain(NamedTuple):
                 "has death {point[1]!s} before birth {point[0]!s}. Columns must be (birth, death).",
             )
         if not self.essential:
-            yield abs(points) == np.inf, NOT_FINITE_BAR if self.bars else "is not finite: {point}."
+            yield xp.isinf(points), NOT_FINITE_BAR if self.bars else "is not finite: {point}."
         elif self.bars:
             yield points == np.array([[np.inf, -np.inf]], points.dtype), "is no bar: {point}."
         if self.whole:
             yield (weights != 1)[:, None], NOT_WHOLE
         if self.channels:
             labels = points[:, -1:].clip(-(2**30), 2**30)
-            stray = (abs(labels - labels.round()) > LABEL_TOLERANCE) | (labels != points[:, -1:])
+            stray = (xp.abs(labels - labels.round()) > LABEL_TOLERANCE) | (labels != points[:, -1:])
             yield stray, "is {point}, but its last number, a channel, must be a whole number."
         for label, inner in self.channels:
             for bad, fault in inner._row_faults(points[:, :-1], weights):

@@ -15,10 +15,12 @@ from jaxsets.core.sets.rows import Rows, check_shapes, invalid_values
 
 @jax.tree_util.register_pytree_node_class
 class PointSet:
-    """One set of points, or a batch of them, as a pytree.
+    """One set of points, or a batch of them, as a pytree. `pad` makes one from ragged arrays.
 
-    ``points`` is ``[..., n, d]`` and ``weights`` is ``[..., n]``: raw masses, a boolean mask,
-    or None for all ones. Padding may hold anything, NaN too.
+    Args:
+        points: ``[..., n, d]`` coordinates. Leading axes are those of a batch.
+        weights: ``[..., n]`` masses or a boolean mask; by default all are 1. A row of weight 0 is
+            padding, and may hold anything, NaN too.
 
     >>> sets = PointSet([[[0, 0], [1, 1]], [[2, 2], [9, 9]]], [[1, 1], [1, 0]])
     >>> len(sets), sets.count.tolist(), sets[1].unpad().tolist()

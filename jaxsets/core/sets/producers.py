@@ -139,7 +139,7 @@ def _plain(rows: Any, name: str) -> np.ndarray:
 def _from_triples(item: Any) -> Graded | None:
     if isinstance(item, PointSet) and not np.isin(item.weights, (0, 1)).all():
         raise ValueError("Choosing a dimension would lose the bars' weights. Use kernels.Channel.")
-    rows = item.unpad() if isinstance(item, PointSet) else _plain(item, "diagram")
+    rows: np.ndarray = item.unpad() if isinstance(item, PointSet) else _plain(item, "diagram")
     if rows.dtype.kind not in "iuf" or not are_dimensions(rows[:, 2]).all():
         return None
     # giotto-tda pads each dimension with bars of no length.

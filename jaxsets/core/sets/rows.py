@@ -3,14 +3,14 @@
 import math
 import mmap
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float, Int
 
 from jaxsets.core.limits import check_memory
-from jaxsets.core.numerics import Values
+from jaxsets.core.numerics import Values, namespace
 from jaxsets.core.sets import frames
 
 #: Which entries of each row are at fault, and what `Rows.refuse` says of them.
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     noun: str
 
     @staticmethod
-    def of_array(points: object, weights: object = None, noun: str = "set") -> Rows:
+    def of_array(points: Any, weights: Any = None, noun: str = "set") -> Rows:
         """From ``[..., n, d]`` points, and ``[..., n]`` weights or None for ones."""
         values, masses = _numbers(points, weights, noun)
         check_shapes(values, masses)
@@ -42,7 +42,7 @@ class Rows(NamedTuple):
         return Rows(values.reshape(-1, values.shape[-1]), masses.ravel(), counts, noun)
 
     @staticmethod
-    def of_list(sets: Sequence[object], weights: Sequence[object] | None, noun: str) -> Rows:
+    def of_list(sets: Sequence[Any], weights: Sequence[Any] | None, noun: str) -> Rows:
         """From ``[n_i, d]`` arrays, and for each its weights or None."""
         if weights is not None and len(weights) != len(sets):
             raise ValueError(f"There are {len(sets)} sets, but weights for {len(weights)}.")
@@ -77,7 +77,7 @@ class Rows(NamedTuple):
         counts = counts.reshape(self.counts.shape)
         return Rows(self.points[kept], self.weights[kept], counts, self.noun)
 
-    def name(self, owner: int) -> str:
+    def name(self, owner: int | np.integer) -> str:
         """What an error calls the set with this flat index."""
         return name_set(self.noun, np.unravel_index(owner, self.counts.shape))
 
@@ -121,7 +121,10 @@ def invalid_values(points: Values, weights: Values) -> Iterator[Fault]:
     """What no set may hold."""
     valid = (weights >= 0) & (weights < np.inf)
     yield ~valid[..., None], "has weight {weight}. Weights must be finite and not negative."
-    yield points != points, "holds NaN: {point}. Remove the point, or give it weight 0."
+    yield (
+        namespace(points).isnan(points),
+        "holds NaN: {point}. Remove the point, or give it weight 0.",
+    )
 
 
 def name_set(noun: str, index: Sequence[int | np.integer]) -> str:
@@ -165,7 +168,7 @@ def places_of(counts: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return shifts + np.arange(len(shifts))
 
 
-def _numbers(points: object, weights: object, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+def _numbers(points: Any, weights: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
     """Plain arrays, from any array type. Masked rows get the weight 0."""
     masses = None if weights is None else _floats(np.ma.filled(weights, 0), name)
     if np.ma.is_masked(points):
