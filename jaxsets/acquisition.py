@@ -1,6 +1,8 @@
-"""How much a layout is worth trying, as pure functions of a prediction. Higher values are better.
+r"""Acquisition functions, as pure functions of a `gp.Prediction`. All of them maximise f.
 
-The logarithmic forms keep a gradient where the improvement itself underflows (Ament et al., 2023).
+In the formulas f is normal with mean :math:`\mu` and standard deviation :math:`\sigma`, and
+:math:`\varphi` and :math:`\Phi` are the standard normal density and distribution function. The
+logarithmic forms keep a gradient where the improvement itself underflows (Ament et al., 2023).
 """
 
 import math
@@ -28,7 +30,17 @@ LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 def log_expected_improvement(prediction: Prediction, best: ArrayLike) -> Float[Array, "*batch"]:
-    """``log E[max(f - best, 0)]``.
+    r"""The logarithm of the expected improvement (Jones, Schonlau and Welch, 1998).
+
+    .. math:: \log E[\max(f - f^*, 0)] = \log \sigma + \log(z \Phi(z) + \varphi(z)),
+              \quad z = (\mu - f^*) / \sigma
+
+    Args:
+        prediction: The posterior mean and variance of f, each of shape ``[*batch]``.
+        best: The value to beat. It broadcasts against the mean.
+
+    Returns:
+        An array of shape ``[*batch]``.
 
     >>> round(float(log_expected_improvement(Prediction(0.0, 1.0), best=0.0)), 4)
     -0.9189
@@ -44,10 +56,19 @@ def log_expected_improvement(prediction: Prediction, best: ArrayLike) -> Float[A
 def log_noisy_expected_improvement(
     prediction: Prediction, best: ArrayLike, noise: ArrayLike
 ) -> Float[Array, "*batch"]:
-    """`log_expected_improvement`, discounted where one more noisy value would teach little.
+    r"""The logarithm of the augmented expected improvement (Huang et al., 2006).
 
-    ``best`` is the highest posterior mean at the layouts tried, and ``noise`` a variance. The
-    factor is ``1 - sqrt(noise / (noise + variance))`` (Huang et al., 2006).
+    .. math:: \log \mathrm{EI} + \log\Big(1 - \sqrt{\tau^2 / (\tau^2 + \sigma^2)}\Big)
+
+    It is `log_expected_improvement`, discounted where one more noisy value would teach little.
+
+    Args:
+        prediction: The posterior mean and variance of f, each of shape ``[*batch]``.
+        best: The highest posterior mean at the layouts tried.
+        noise: The variance :math:`\tau^2` of an observation's noise.
+
+    Returns:
+        An array of shape ``[*batch]``.
 
     >>> round(float(log_noisy_expected_improvement(Prediction(0.0, 1.0), 0.0, noise=1 / 3)), 4)
     -1.6121
@@ -61,7 +82,16 @@ def log_noisy_expected_improvement(
 def log_probability_of_improvement(
     prediction: Prediction, best: ArrayLike
 ) -> Float[Array, "*batch"]:
-    """``log P(f > best)``.
+    r"""The logarithm of the probability of improvement (Kushner, 1964).
+
+    .. math:: \log P(f > f^*) = \log \Phi((\mu - f^*) / \sigma)
+
+    Args:
+        prediction: The posterior mean and variance of f, each of shape ``[*batch]``.
+        best: The value to beat. It broadcasts against the mean.
+
+    Returns:
+        An array of shape ``[*batch]``.
 
     >>> round(float(log_probability_of_improvement(Prediction(0.0, 1.0), best=0.0)), 4)
     -0.6931
@@ -70,7 +100,16 @@ def log_probability_of_improvement(
 
 
 def upper_confidence_bound(prediction: Prediction, beta: ArrayLike = 4.0) -> Float[Array, "*batch"]:
-    """``mean + sqrt(beta * variance)``.
+    r"""The upper confidence bound (Srinivas et al., 2010).
+
+    .. math:: \mu + \sqrt\beta \, \sigma
+
+    Args:
+        prediction: The posterior mean and variance of f, each of shape ``[*batch]``.
+        beta: The weight of exploration. The default of 4 adds two standard deviations.
+
+    Returns:
+        An array of shape ``[*batch]``.
 
     >>> float(upper_confidence_bound(Prediction(1.0, 9.0)))
     7.0
@@ -81,9 +120,18 @@ def upper_confidence_bound(prediction: Prediction, beta: ArrayLike = 4.0) -> Flo
 def thompson_sample(
     prediction: Prediction, key: PRNGKeyArray, covariance: Float[Array, "m m"] | None = None
 ) -> Float[Array, "*batch"]:
-    """One draw of the function. Thompson sampling tries the layout where it is highest.
+    r"""One draw from the posterior. Thompson sampling tries the layout where it is highest.
 
-    Give `Model.covariance` of the candidates for a joint draw; without it they are independent.
+    .. math:: \mu + R z, \quad R R^T = \Sigma, \quad z \sim N(0, I)
+
+    Args:
+        prediction: The posterior mean and variance of f, each of shape ``[*batch]``.
+        key: A JAX random key.
+        covariance: The ``[m, m]`` `Model.covariance` of m candidates, for a joint draw. By default
+            the candidates are drawn independently.
+
+    Returns:
+        An array with the shape of the mean.
 
     >>> thompson_sample(Prediction(jnp.array([1.0, 2.0]), jnp.zeros(2)), jax.random.key(0)).tolist()
     [1.0, 2.0]
@@ -98,10 +146,18 @@ def thompson_sample(
 def log_expected_hypervolume_improvement(
     prediction: Prediction, lower: Float[ArrayLike, "boxes k"], upper: Float[ArrayLike, "boxes k"]
 ) -> Float[Array, "*batch"]:
-    """The log of the volume that k independent objectives are expected to add to a Pareto front.
+    r"""The log of the volume that k independent objectives are expected to add to a Pareto front.
 
-    The prediction's last axis runs over the objectives. The boxes, from `pareto.open_boxes`,
-    tile what the front does not dominate yet. Empty ones are padding.
+    .. math:: \log \sum_b \prod_{j=1}^k \big(\mathrm{EI}_j(l_{bj}) - \mathrm{EI}_j(u_{bj})\big),
+              \quad \mathrm{EI}_j(t) = E[\max(f_j - t, 0)]
+
+    Args:
+        prediction: The posterior mean and variance, each of shape ``[*batch, k]``.
+        lower, upper: The ``[boxes, k]`` corners l and u of boxes that tile the undominated region,
+            from `pareto.open_boxes`. Upper corners may be inf, and empty boxes are padding.
+
+    Returns:
+        An array of shape ``[*batch]``.
 
     >>> both = Prediction(jnp.zeros(2), jnp.ones(2))
     >>> round(float(log_expected_hypervolume_improvement(both, [[0, 0]], [[jnp.inf] * 2])), 4)
@@ -134,7 +190,7 @@ def _log_density(z: Array) -> Array:
 
 
 def _mills_fraction(x: Array) -> Array:
-    """The c for which the normal tail beyond x is its density over ``x + c``."""
+    """The continued fraction c for which Mills' ratio at x is ``1 / (x + c)``."""
     rest = jnp.zeros_like(x)
     for k in range(60 if x.dtype == jnp.float64 else 16, 0, -1):
         rest = k / (x + rest)

@@ -5,9 +5,17 @@ import itertools
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
+__all__ = ["hypervolume", "open_boxes", "undominated"]
+
 
 def undominated(values: Float[ArrayLike, "n k"]) -> Bool[np.ndarray, "n"]:
-    """Which rows no other row matches in every objective and beats in one.
+    """Which rows are Pareto optimal: no other row is as good in every objective and better in one.
+
+    Args:
+        values: ``[n, k]`` values of k objectives.
+
+    Returns:
+        ``[n]`` booleans. Equal rows do not dominate each other.
 
     >>> undominated([[1, 2], [2, 1], [1, 1]]).tolist()
     [True, True, False]
@@ -19,7 +27,16 @@ def undominated(values: Float[ArrayLike, "n k"]) -> Bool[np.ndarray, "n"]:
 def open_boxes(
     values: Float[ArrayLike, "n k"], reference: Float[ArrayLike, "k"]
 ) -> tuple[Float[np.ndarray, "boxes k"], Float[np.ndarray, "boxes k"]]:
-    """Lower and upper corners of boxes that tile what lies above ``reference`` and is undominated.
+    """Disjoint boxes that tile the region above a reference point that no row dominates.
+
+    Args:
+        values: ``[n, k]`` values of k objectives. Rows that do not exceed the reference in every
+            objective are ignored.
+        reference: The ``[k]`` reference point.
+
+    Returns:
+        The lower and the upper corners, each of shape ``[boxes, k]``, for
+        `acquisition.log_expected_hypervolume_improvement`. Upper corners may be inf.
 
     >>> [corners.tolist() for corners in open_boxes([[1, 1]], [0, 0])]
     [[[0.0, 1.0], [1.0, 0.0]], [[1.0, inf], [inf, inf]]]
@@ -41,7 +58,18 @@ def open_boxes(
 
 
 def hypervolume(values: Float[ArrayLike, "n k"], reference: Float[ArrayLike, "k"]) -> float:
-    """The volume above ``reference`` that the rows dominate.
+    r"""The hypervolume indicator: the volume above a reference point that the rows dominate.
+
+    .. math:: \mathrm{vol} \bigcup_i \{z : r \le z \le y_i\}
+
+    See Zitzler and Thiele (1999).
+
+    Args:
+        values: ``[n, k]`` values y of k objectives.
+        reference: The ``[k]`` reference point r.
+
+    Returns:
+        The volume, which is 0 if no row exceeds the reference in every objective.
 
     >>> hypervolume([[1, 2], [2, 1]], [0, 0])
     3.0

@@ -29,17 +29,28 @@ def iea37_energy(
     widening: ArrayLike = 1.0,
     wind: Callable[[Array], Array] | None = None,
 ) -> Float[Array, ""]:
-    r"""A wind farm's yearly energy in MWh, by case study 1 of IEA Wind Task 37.
+    r"""A wind farm's yearly energy, by case study 1 of IEA Wind Task 37 (Baker et al., 2019).
 
     A turbine x metres downwind of another and y across loses this share of the wind's speed:
 
     .. math:: \Big(1 - \sqrt{1 - C_T D^2 / 8 s^2}\Big) e^{-y^2 / 2 s^2},
         \quad s = 0.0324555 x + D / \sqrt 8
 
-    Losses add in squares, and power grows with the cube of the speed above 4 m/s. The wind comes
-    from ``directions`` even bearings, each with the share of the nearest of the study's 16.
-    ``widening`` stretches every wake sideways: above 1 it smooths away local optima. ``wind``
-    gives the undisturbed speed at ``[n, 2]`` positions, where that is not 9.8 m/s everywhere.
+    The diameter D is 130 m, and the thrust coefficient 8/9. Losses add in squares. Power grows with
+    the cube of the speed's excess over 4 m/s, up to 3.35 MW at 9.8 m/s.
+
+    Args:
+        layout: The turbines' ``[n, 2]`` positions, in metres east and north, or a batch of layouts.
+            Weights must be 0 or 1.
+        directions: The number of evenly spaced wind directions, by default 16. Each has a frequency
+            in proportion to that of the nearest of the study's 16.
+        widening: A factor on every wake's width, by default 1. Above 1 it smooths away local
+            optima.
+        wind: A function from ``[n, 2]`` positions to ``[n]`` undisturbed speeds. By default the
+            speed is 9.8 m/s everywhere.
+
+    Returns:
+        The energy in MWh, of shape ``[*batch]``.
 
     >>> round(float(iea37_energy([[0.0, 0.0]])))
     29346
@@ -74,15 +85,22 @@ def wake_mimic(
     directions: int = 1,
     combine: Literal["product", "sum"] = "product",
 ) -> Float[Array, ""]:
-    r"""A stand-in for a wind farm on ``[-50, 50]^2``, in units of one undisturbed turbine.
+    r"""A smooth, cheap stand-in for a wind farm's output, on ``[-50, 50]^2``.
 
-    With x along the wind from j to i, y across it and ``p = max(x, 0)``,
+    With x along the wind from j to i, y across it and ``p = max(x, 0)``, the wake of j at i is
 
     .. math:: w_{ij} = 0.8\, \mathrm{sigmoid}(x)\, e^{-p / 40 - (y / (3 + 0.15 p))^2 / 2}
 
-    Turbine i yields the ``"product"`` of ``1 - w_ij``, or 1 minus the ``"sum"`` of ``w_ij``. The
-    wind blows towards ``angle``, in degrees anticlockwise from the x axis. The result is the mean
-    over ``directions`` winds, spread evenly round the circle from there.
+    Args:
+        layout: The turbines' ``[n, 2]`` positions, or a batch of layouts. Weights must be 0 or 1.
+        angle: Where the wind blows towards, in degrees anticlockwise from the x axis, by default 0.
+        directions: The number of winds to average over, spread evenly round the circle from
+            ``angle``, by default 1.
+        combine: With ``"product"``, the default, turbine i yields the product of ``1 - w_ij``. With
+            ``"sum"`` it yields 1 minus the sum of ``w_ij``.
+
+    Returns:
+        The output in units of one undisturbed turbine, of shape ``[*batch]``.
 
     >>> round(float(wake_mimic([[0.0, 0.0], [0.0, 40.0]], angle=90)), 4)
     1.7057
@@ -108,7 +126,7 @@ def wake_mimic(
 def _separations(
     layout: PointSet, directions: int
 ) -> tuple[Float[Array, "n n"], Float[Array, "n n"], Bool[Array, "n n"]]:
-    """The way east and north from the row's turbine to the column's, and which pairs exist."""
+    """The offsets east and north from the row's turbine to the column's, and a mask of pairs."""
     if layout.dimension != 2:
         raise ValueError(f"A wind farm is [n, 2], but this layout is {layout.dimension}-D.")
     if not isinstance(directions, int | np.integer) or directions < 1:

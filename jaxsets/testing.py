@@ -12,6 +12,8 @@ from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.matrix import distance_matrix, gram
 from jaxsets.pairwise import Distance, Kernel
 
+__all__ = ["check_kernel"]
+
 TOLERANCES = {np.dtype("float32"): 1e-4, np.dtype("float64"): 1e-9}
 GRADIENT_TOLERANCE = 1e-4
 NOT_FINITE = "has a gradient that is not finite"
@@ -21,13 +23,23 @@ type Inputs = tuple[dict[str, jax.Array], jax.Array]
 
 
 def check_kernel(kernel: Kernel | Distance, sets: Sets) -> None:
-    """Raise an `AssertionError` that names the first property that the kernel lacks on these sets.
+    """Test that a kernel or distance has the properties that the library relies on.
 
-    It checks symmetry; invariance to the points' order and to padding, NaN too; that the matrix,
-    ``jit`` and ``vmap`` agree with calls on pairs; definiteness where it is claimed; that the
-    floating type is kept; and, in float64, the gradients of pairs and of the matrix against finite
-    differences. Distances are checked through their squares. A handful of sets in general position
-    is enough, and hyperparameters that are unset are chosen from them.
+    It checks:
+
+    - symmetry, and invariance to the points' order and to padding, even padding of NaN;
+    - that the matrix, ``jit`` and ``vmap`` agree with calls on pairs;
+    - definiteness, where it is claimed;
+    - that the floating type is kept;
+    - in float64, the gradients of pairs and of the matrix against finite differences.
+
+    Args:
+        kernel: A `Kernel`, or a `Distance`, which is checked through its square. Unset
+            hyperparameters are chosen from the sets.
+        sets: A batch, or a list of ``[n_i, d]`` arrays. A handful in general position is enough.
+
+    Raises:
+        AssertionError: The message names the first property that fails.
 
     >>> import jaxsets as js
     >>> check_kernel(js.kernels.Count(), [[[0.0, 1.0]], [[0.5, 1.0], [2.0, 3.0]]])
@@ -51,7 +63,7 @@ def _matrix_and_power(node: Kernel | Distance) -> tuple[Callable[..., jax.Array]
     return (distance_matrix, 2) if isinstance(node, Distance) else (gram, 1)
 
 
-def _widened(node: Any) -> Any:
+def _widened(node: Kernel | Distance) -> Kernel | Distance:
     floating = lambda leaf: jnp.issubdtype(jnp.result_type(leaf), jnp.floating)  # noqa: E731
     return jax.tree.map(lambda leaf: np.asarray(leaf, float) if floating(leaf) else leaf, node)
 
@@ -71,7 +83,7 @@ def _check_values(node: Kernel | Distance, sets: PointSet) -> None:
     _require(np.isfinite(expected).all(), node, "has values that are not finite")
     size = np.abs(expected).max()
 
-    def agrees(values: Any, fault: str) -> None:
+    def agrees(values: np.ndarray, fault: str) -> None:
         error = np.abs(values - expected).max()
         _require(error <= tolerance * size, node, f"{fault}: off by {error:.3g} in {size:.3g}")
         _require(values.dtype == sets.dtype, node, f"gives {values.dtype} for {sets.dtype} sets")

@@ -1,4 +1,9 @@
-"""Pure functions of point clouds, each of which is taken as a probability measure."""
+"""Pure functions of point clouds.
+
+A cloud is an ``[n, d]`` array or a `PointSet` with at least one point. It is taken as a probability
+measure, so its weights are scaled to sum to 1; only `optimal_assignment` counts points instead.
+Leading batch axes broadcast, and are written ``*batch``.
+"""
 
 from jaxsets.clouds.assignment import optimal_assignment
 from jaxsets.clouds.gaussian import bures_wasserstein, gaussian_wasserstein

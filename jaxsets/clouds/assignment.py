@@ -44,7 +44,7 @@ class Assignment(CloudSolver):
 
 
 def best_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
-    """`optimal_assignment` for sets with clear padding."""
+    """`optimal_assignment` for checked sets whose padding is zero."""
     check_lengthscale(lengthscale, x.dimension)
     return solved_value(Assignment, _from_moves, x, y, jnp.squeeze(lengthscale))
 
@@ -58,11 +58,19 @@ def _from_moves(x: PointSet, y: PointSet, widths: Array) -> Float[Array, ""]:
 
 @set_function(WHOLE_POINTS, positive=("lengthscale",), solver=Assignment)
 def optimal_assignment(x: PointSet, y: PointSet, lengthscale: ArrayLike) -> Float[Array, ""]:
-    r"""The best one-to-one match of the smaller set into the larger. It calls SciPy on the host.
+    r"""The similarity of the best one-to-one match of the smaller set into the larger.
 
     .. math:: k(X, Y) = \max_\pi \sum_i e^{-|x_i - y_{\pi(i)}|^2 / 2 l^2}
 
-    It is not positive definite. Weights must be 0 or 1, and an empty set gives 0.
+    It is not positive definite. SciPy finds the match on the host, and derivatives hold it fixed.
+    See Fröhlich et al. (2005).
+
+    Args:
+        x, y: Sets of shape ``[n, d]`` and ``[m, d]``, or batches of them. Weights must be 0 or 1.
+        lengthscale: l, one positive number or ``[d]`` of them.
+
+    Returns:
+        The similarity, of shape ``[*batch]``. It is 0 if a set is empty.
 
     >>> round(float(optimal_assignment([[0.0], [5.0]], [[5.0], [9.0], [1.0]], lengthscale=1)), 4)
     1.6065

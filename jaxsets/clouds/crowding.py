@@ -1,4 +1,4 @@
-"""How crowded each point is. Saturating that before the sum gives what no sum over pairs can.
+"""Saturating local densities, summed over the points: features that no sum over pairs gives.
 
 Lengths are in units of the typical spacing between points.
 """
@@ -23,7 +23,7 @@ PAIRS_PER_BLOCK = 2**14
 
 
 def along_strips(x: PointSet, spacing: Array) -> Float[Array, "strips bearings"]:
-    """For each bearing, the sum over the points of how far others block a strip that way."""
+    """For each strip width, gain and bearing, the sum of the points' saturated densities."""
     angles = 2 * np.pi * np.arange(BEARINGS // 2) / BEARINGS
     frames = np.array(
         [[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]], x.dtype
@@ -45,7 +45,7 @@ def along_strips(x: PointSet, spacing: Array) -> Float[Array, "strips bearings"]
 
 
 def in_balls(x: PointSet, spacing: Array) -> Float[Array, "balls"]:
-    """The sum over the points of how far others fill balls of a few sizes around them."""
+    """For each radius and gain, the sum of the points' saturated Gaussian neighbour densities."""
 
     radii = np.array(BALL_RADII, x.dtype)[:, None]
 

@@ -16,12 +16,12 @@ from jaxsets.core.numerics import on_cpu, safe_divide
 
 
 def svd(matrix: Float[Array, "n d"]) -> tuple[Array, Array, Array]:
-    """The thin singular value decomposition, as constants."""
+    """The thin singular value decomposition, without a gradient."""
     return _one_at_a_time(partial(jnp.linalg.svd, full_matrices=False), matrix)
 
 
 def eigenvectors(matrix: Float[Array, "d d"]) -> Float[Array, "d d"]:
-    """The eigenvectors as constant columns, by rising eigenvalue."""
+    """The eigenvectors as columns, by ascending eigenvalue and without a gradient."""
     if len(matrix) == 2:
         return _planar_axes(matrix[0, 0], matrix[0, 1], matrix[1, 1])[::-1].T
     return _one_at_a_time(jnp.linalg.eigh, matrix)[1]
@@ -41,7 +41,7 @@ def right_svd(matrix: Float[Array, "n d"]) -> tuple[Float[Array, "d"], Float[Arr
 
 
 def _planar_axes(xx: Array, xy: Array, yy: Array) -> Float[Array, "2 2"]:
-    """A symmetric matrix's eigenvectors as constant rows, by falling eigenvalue."""
+    """A symmetric matrix's eigenvectors as rows, by descending eigenvalue, without a gradient."""
     half, xy = jax.lax.stop_gradient(((xx - yy) / 2, xy))
     larger = jnp.hypot(half, xy) + jnp.abs(half)
     larger = jnp.where(larger == 0, 1, larger)

@@ -60,7 +60,7 @@ def _misfit(left: Array, right: Array) -> Float[Array, ""]:
 
 @_misfit.defjvp
 def _misfit_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    # At the best Q, a change in Q changes nothing.
+    # By the envelope theorem, the optimal Q needs no derivative.
     left, right = primals
     turn = _polar(dot(right.T, left))
     residual = left - dot(right, turn)
@@ -91,9 +91,18 @@ def _distance(squared: Callable[..., Array], x: PointSet, y: PointSet) -> Float[
 
 @set_function(CLOUD)
 def gaussian_wasserstein(x: PointSet, y: PointSet) -> Float[Array, ""]:
-    r"""The distance between the means and the covariances' roots. It is Hilbertian.
+    """The Euclidean distance between the clouds' means and the roots of their covariances.
 
-    .. math:: d^2 = |m - m'|^2 + |S^{1/2} - S'^{1/2}|_F^2
+    .. math:: d(X, Y)^2 = |m - m'|^2 + |S^{1/2} - S'^{1/2}|_F^2
+
+    m and S are a cloud's weighted mean and covariance, without Bessel's correction. The distance is
+    Hilbertian, and equals `bures_wasserstein` where the covariances commute.
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> round(float(gaussian_wasserstein([[-3.0, 0.0], [3.0, 0.0]], [[0.0, 4.0]])), 4)
     5.0
@@ -103,9 +112,18 @@ def gaussian_wasserstein(x: PointSet, y: PointSet) -> Float[Array, ""]:
 
 @set_function(CLOUD)
 def bures_wasserstein(x: PointSet, y: PointSet) -> Float[Array, ""]:
-    r"""The exact 2-Wasserstein distance between the clouds' Gaussians. It is not Hilbertian.
+    r"""The 2-Wasserstein distance between the Gaussians with the clouds' means and covariances.
 
-    .. math:: d^2 = |m - m'|^2 + \mathrm{tr}(S + S' - 2 (S^{1/2} S' S^{1/2})^{1/2})
+    .. math:: d(X, Y)^2 = |m - m'|^2 + \mathrm{tr}(S + S' - 2 (S^{1/2} S' S^{1/2})^{1/2})
+
+    m and S are a cloud's weighted mean and covariance, without Bessel's correction. The distance is
+    not Hilbertian. See Dowson and Landau (1982).
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> round(float(bures_wasserstein([[-3.0, 0.0], [3.0, 0.0]], [[0.0, -4.0], [0.0, 4.0]])), 4)
     5.0

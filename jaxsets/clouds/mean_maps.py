@@ -44,13 +44,23 @@ def mean_map(
     base: str = "gaussian",
     weight: Weight | None = None,
 ) -> Float[Array, ""]:
-    r"""The mean of a radial kernel over all pairs of points.
+    r"""The inner product of two clouds' kernel mean embeddings.
 
-    .. math:: k(X, Y) = \sum_{i, j} a_i b_j e^{-|x_i - y_j|^2 / 2 l^2}
+    .. math:: k(X, Y) = \sum_{i, j} a_i b_j \, \phi(|x_i - y_j| / l)
 
-    ``lengthscale`` is one number or one for each coordinate. ``base`` is ``"gaussian"``,
-    ``"matern12"``, ``"matern32"``, ``"matern52"`` or ``"inverse_multiquadric"``. ``weight``, a
-    function of ``[n, d]`` points, multiplies the masses before they are normalised.
+    The masses a and b each sum to 1, and the Gaussian base is :math:`\phi(r) = e^{-r^2 / 2}`. See
+    Smola et al. (2007).
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+        lengthscale: l, one positive number or ``[d]`` of them.
+        base: The radial kernel, one of ``"gaussian"`` (the default), ``"matern12"``,
+            ``"matern32"``, ``"matern52"`` and ``"inverse_multiquadric"``.
+        weight: A function from ``[n, d]`` points to ``[n]`` positive numbers, which multiply the
+            masses before they are normalised. By default there is none.
+
+    Returns:
+        The kernel's value, of shape ``[*batch]``.
 
     >>> round(float(mean_map([[0.0, 0.0]], [[1.0, 0.0]], lengthscale=1)), 4)
     0.6065
@@ -66,7 +76,20 @@ def mmd_squared(
     base: str = "gaussian",
     weight: Weight | None = None,
 ) -> Float[Array, ""]:
-    """``k(x, x) + k(y, y) - 2 k(x, y)`` for the `mean_map` k.
+    r"""The squared maximum mean discrepancy (Gretton et al., 2012), for the `mean_map` k.
+
+    .. math:: \mathrm{MMD}^2(X, Y) = k(X, X) + k(Y, Y) - 2 k(X, Y)
+
+    Each point is also paired with itself, so this is the biased estimate.
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+        lengthscale: l, one positive number or ``[d]`` of them.
+        base: The radial kernel, as in `mean_map`. By default ``"gaussian"``.
+        weight: A function that reweights the points, as in `mean_map`. By default there is none.
+
+    Returns:
+        The squared distance, of shape ``[*batch]``.
 
     >>> round(float(mmd_squared([[0.0, 0.0]], [[1.0, 0.0]], lengthscale=1)), 4)
     0.7869
@@ -82,7 +105,18 @@ def mmd(
     base: str = "gaussian",
     weight: Weight | None = None,
 ) -> Float[Array, ""]:
-    """The maximum mean discrepancy: the root of `mmd_squared`.
+    r"""The maximum mean discrepancy (Gretton et al., 2012), for the `mean_map` k.
+
+    .. math:: \mathrm{MMD}(X, Y) = \sqrt{k(X, X) + k(Y, Y) - 2 k(X, Y)}
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+        lengthscale: l, one positive number or ``[d]`` of them.
+        base: The radial kernel, as in `mean_map`. By default ``"gaussian"``.
+        weight: A function that reweights the points, as in `mean_map`. By default there is none.
+
+    Returns:
+        The distance, of shape ``[*batch]``. Where it is 0, so is its gradient.
 
     >>> round(float(mmd([[0.0, 0.0]], [[1.0, 0.0]], lengthscale=1)), 4)
     0.8871

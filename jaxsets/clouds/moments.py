@@ -1,4 +1,4 @@
-"""Means and covariances that keep their digits on map coordinates and on thin clouds."""
+"""Means and covariances that stay accurate far from the origin and for near-singular clouds."""
 
 from typing import Any, NamedTuple
 

@@ -19,7 +19,7 @@ def radial_count(dimension: int) -> int:
 
 
 def angular_orders(dimension: int) -> Int[np.ndarray, "angular"]:
-    """For each angular term, half the number of its waves around a circle."""
+    """For each angular term, its order m: the term has 2m periods around the circle."""
     if dimension == 2:
         return np.r_[0, 1 : HARMONICS + 1, 1 : HARMONICS + 1]
     return np.array([0] + [1] * 6 * (dimension == 3))

@@ -18,7 +18,7 @@ from jaxsets.ops.calls import set_function
 
 #: Without a ridge, no eigenvalue of a covariance stays below this share of their sum.
 FLOOR = 1e-8
-# Up to here, one array for each entry is far faster than loops over short axes.
+# Up to this dimension, unrolled scalar code is far faster than loops over short axes.
 UNROLLED_DIMENSIONS = 3
 
 
@@ -29,7 +29,7 @@ class Density(NamedTuple):
     factor: Float[Array, "d d"]
 
 
-def check_product(rho: Any = 0.5, ridge: Any = None) -> None:
+def check_product(rho: float | Array = 0.5, ridge: float | Array | None = None) -> None:
     """Refuse known hyperparameters that are out of range."""
     value = known(rho)
     if rho is None or np.ndim(rho) or not (value is None or 0 < value <= 1):
@@ -41,7 +41,7 @@ def check_product(rho: Any = 0.5, ridge: Any = None) -> None:
 
 
 def any_singular(sets: PointSet) -> bool:
-    """Whether the floor acts on some cloud of a batch."""
+    """Whether some cloud of a batch has a covariance eigenvalue at or below the `FLOOR`."""
     variances = np.asarray(_widths(sets), float) ** 2
     return bool((variances[:, -1] <= FLOOR * variances.sum(1)).any())
 
@@ -101,7 +101,7 @@ def _pool(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:
 
 
 def _pool_unrolled(left: Array, right: Array, shift: Array) -> tuple[Array, Array]:
-    """`_pool` on single numbers, without the zeros below the diagonals."""
+    """`_pool` unrolled into scalar operations, skipping the zeros below the diagonals."""
     d = len(shift)
     columns = [[side[i, k] for i in range(k + 1) for side in (left, right)] for k in range(d)]
     remaining, diagonal, mahalanobis = list(shift), [], jnp.zeros((), shift.dtype)
@@ -121,13 +121,22 @@ def _pool_unrolled(left: Array, right: Array, shift: Array) -> tuple[Array, Arra
 def probability_product(
     x: PointSet, y: PointSet, rho: ArrayLike = 0.5, ridge: ArrayLike | None = None
 ) -> Float[Array, ""]:
-    r"""The inner product of the clouds' Gaussian densities, each raised to ``rho``.
+    r"""The probability product kernel (Jebara, Kondor and Howard, 2004).
 
     .. math:: k(X, Y) = \int p(z)^\rho q(z)^\rho \, dz
 
-    ``rho`` = 1/2 is the Bhattacharyya kernel, and 1 the expected likelihood. ``ridge`` is added to
-    each covariance's diagonal. By default it is the least that lifts every eigenvalue to 1e-8 of
-    their sum (to 1e-8 for a single point), which is 0 for all but singular clouds.
+    p and q are the Gaussian densities with the clouds' means and covariances.
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+        rho: The exponent, in (0, 1]. The default of 1/2 gives the Bhattacharyya kernel, and 1 the
+            expected likelihood kernel.
+        ridge: A number from 0 up, added to each covariance's diagonal. By default it is the least
+            that lifts every eigenvalue to 1e-8 of their sum (to 1e-8 for a single point), which is
+            0 for all but singular clouds.
+
+    Returns:
+        The kernel's value, of shape ``[*batch]``.
 
     >>> round(float(probability_product([[-1.0], [1.0]], [[1.0], [3.0]])), 4)
     0.6065

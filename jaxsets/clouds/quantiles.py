@@ -19,7 +19,7 @@ from jaxsets.ops.derivatives import sparse_jvp
 
 # Up to here, counting the smaller values is faster than XLA's sort on a CPU.
 MAX_COUNTED = 1024
-# A merge is cut into runs that go side by side. Short ones keep float32 sums from drifting.
+# A merge is split into runs that proceed in parallel. Short ones limit float32 summation error.
 MAX_RUN = 128
 # Empty cells may hold gaps beyond the largest. Their powers are capped, so that none overflows.
 MAX_POWER = 1e20
@@ -43,7 +43,7 @@ def quantiles(values: Float[Array, "lines n"], weights: Float[Array, "n"]) -> Qu
     """The quantile function on each line. Padding comes last."""
     keys = jax.lax.stop_gradient(jnp.where(weights != 0, values, jnp.inf))
     order = jax.vmap(_argsort)(keys)
-    # Equal weights become ones and whole ones keep their bits, so that tied levels stay tied.
+    # Equal weights become 1 and integer weights stay exact, so that tied levels stay tied.
     largest = jax.lax.stop_gradient(weights.max())
     whole = (weights == jnp.round(weights)).all() & (largest < 2**24 / len(weights))
     masses = weights / jnp.where(whole, 1, largest)
@@ -59,7 +59,9 @@ def mean_square(a: Quantiles, b: Quantiles, shifts: Array, shares: Array) -> Flo
     return (shares * _integrate(_add_square, a, b, shifts).sum(1)).sum()
 
 
-def norm(a: Quantiles, b: Quantiles, shifts: Array, shares: Array, p: Any) -> Float[Array, ""]:
+def norm(
+    a: Quantiles, b: Quantiles, shifts: Array, shares: Array, p: float | Array
+) -> Float[Array, ""]:
     """The L_p norm of ``a - b + shift``, over the lines weighted by their shares."""
     fixed = None if isinstance(p, jax.Array) else p
     if fixed == 1:
@@ -133,13 +135,13 @@ def _integrate_jvp(visit: Visit, primals: Any, tangents: Any) -> tuple[Array, Ar
         branches = jax.checkpoint(line_by_line), jax.checkpoint(all_at_once)
         return jax.lax.cond(for_whole_batch(differ), *branches, *arguments)
 
-    # Levels that are alike still change in different ways with the weights.
+    # Lines that share their levels still have different derivatives in the weights.
     steady = all(isinstance(table.levels, SymbolicZero) for table in tangents[:2])
     return sparse_jvp(either if steady and count > 1 else line_by_line, primals, tangents)
 
 
 def _merger(visit: Visit | None, lines: int) -> Callable[..., Array]:
-    """`_merge`, such that ``vmap`` adds lanes to flat tables. XLA reads those twice as fast."""
+    """`_merge` with a ``vmap`` rule that flattens the batch, which XLA gathers twice as fast."""
     merge = jax.custom_batching.custom_vmap(partial(_merge, visit, lines))
 
     @merge.def_vmap
@@ -162,7 +164,7 @@ def _merger(visit: Visit | None, lines: int) -> Callable[..., Array]:
 
 
 def _merge(visit: Visit | None, lines: int, a: Quantiles, b: Quantiles, lanes: Any) -> Array:
-    """`_walk` for lanes of (row of a, row of b, numbers). A set has ``lines`` rows."""
+    """`_walk` for each (row of a, row of b, numbers) in ``lanes``. A set has ``lines`` rows."""
 
     def in_bundles(size: int) -> Array:
         def bundled(table: Quantiles) -> Quantiles:
@@ -185,9 +187,10 @@ def _merge(visit: Visit | None, lines: int, a: Quantiles, b: Quantiles, lanes: A
 def _walk(
     visit: Visit | None, a: Quantiles, b: Quantiles, rows: Array, columns: Array, numbers: Any
 ) -> Array:
-    """Go through the cells of pairs of rows, whose values have a further axis for their bundle.
+    """Merge the levels of pairs of rows, and fold ``visit`` over the resulting cells.
 
-    The result is each run's total, or without ``visit`` the index into ``a`` at each step.
+    The values have a further axis for a bundle, the lines that share their levels. The result is
+    each run's total, or without ``visit`` the index into ``a`` at each step.
     """
     n, m = a.levels.shape[1], b.levels.shape[1]
     runs = -(-(n + m - 1) // MAX_RUN)
@@ -246,7 +249,7 @@ def _width(bottom: Array, top: Array) -> Array:
     return (top - bottom) + ((bottom > 0).astype(top.dtype) - (top > 0))
 
 
-def _start(like: Array) -> Any:
+def _start(like: Array) -> ArrayLike:
     """Level 0, which is stored as the least positive number because 0 stands for level 1."""
     return jnp.finfo(like.dtype).tiny
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -30,14 +30,17 @@ from jaxsets.ops.structures import HostSolver
 
 
 class Slices(NamedTuple):
-    """A cloud's quantile functions along some directions, measured from its own anchor."""
+    """A cloud's quantile functions along some directions, relative to one of its points."""
 
     anchor: Float[Array, "d"]
     quantiles: Quantiles
 
 
 class Cells(NamedTuple):
-    """Intervals of levels, from ``numerator / denominator`` on, on which quantiles are constant."""
+    """Intervals of quantile levels on which the quantile functions are constant.
+
+    Each starts at ``numerator / denominator``.
+    """
 
     numerators: Int[np.ndarray, "cells"]
     denominators: Int[np.ndarray, "cells"]
@@ -49,7 +52,7 @@ class Cells(NamedTuple):
 
 
 def cells_of(counts: Sequence[int]) -> Cells:
-    """The cells that no cloud splits which has one of these numbers of equal weights."""
+    """The common refinement of the quantile steps of uniform clouds of these sizes."""
     numerators = np.concatenate([np.arange(count) for count in counts])
     denominators = np.repeat(counts, counts)
     levels, first = np.unique(numerators / denominators, return_index=True)
@@ -62,7 +65,7 @@ def has_equal_weights(sets: PointSet) -> bool:
     return not ((weights != 0) & (weights != weights.max(-1, keepdims=True))).any()
 
 
-def check_order(p: Any = 2, *, finite: bool = False) -> None:
+def check_order(p: float = 2, *, finite: bool = False) -> None:
     """Refuse a known order that gives no distance."""
     if isinstance(p, int) and p >= 1:
         return
@@ -71,7 +74,9 @@ def check_order(p: Any = 2, *, finite: bool = False) -> None:
         raise ValueError(f"p must be a {'finite ' * finite}number of at least 1, not {p}.")
 
 
-def check_slicing(directions: Any = 50, p: Any = 2, weights: Any = None) -> None:
+def check_slicing(
+    directions: int | ArrayLike = 50, p: float = 2, weights: ArrayLike | None = None
+) -> None:
     """Refuse known arguments of `sliced_wasserstein` that are out of range."""
     check_directions(directions)
     check_order(p)
@@ -79,13 +84,13 @@ def check_slicing(directions: Any = 50, p: Any = 2, weights: Any = None) -> None
         check_positive("weights", weights)
 
 
-def is_quadratic(p: Any) -> bool:
+def is_quadratic(p: float | Array) -> bool:
     """Whether the order is known to be 2."""
     return not isinstance(p, jax.Array) and p == 2
 
 
 def central_point(x: PointSet) -> Float[Array, "d"]:
-    """The point nearest to the mean, as a constant. No outlier drags it away from the others."""
+    """The point nearest to the mean, without a gradient: an origin that is robust to outliers."""
     x = jax.lax.stop_gradient(x)
     offsets = x.points - x.points[jnp.argmax(x.mask)]
     distances = jnp.abs(offsets - dot(probability(x).weights, offsets)).sum(1)
@@ -93,8 +98,8 @@ def central_point(x: PointSet) -> Float[Array, "d"]:
 
 
 def slices(x: PointSet, units: Float[Array, "M d"]) -> Slices:
-    """Project and sort."""
-    # Projecting map coordinates would round them. On a line there is nothing to round.
+    """The quantile functions of the cloud's projections on the unit vectors."""
+    # Projecting points far from the origin loses digits, so centre them, except in 1-D.
     anchor = central_point(x) if x.dimension > 1 else jnp.zeros(1, x.dtype)
     offsets = jnp.where(x.mask[:, None], x.points - anchor, 0)
     return Slices(anchor, quantiles(dot(units, offsets.T), x.weights))
@@ -104,9 +109,9 @@ def slices(x: PointSet, units: Float[Array, "M d"]) -> Slices:
 class Sliced(HostSolver):
     """The structure of `sliced_wasserstein`. For p = 2 it has a route of its own."""
 
-    directions: Any
-    p: Any
-    weights: Any
+    directions: int | ArrayLike
+    p: float
+    weights: ArrayLike | None
 
     def units_and_shares(self, points: Array) -> tuple[Float[Array, "M d"], Float[Array, "M"]]:
         """The directions for such points, and the share of each in the mean."""
@@ -114,8 +119,8 @@ class Sliced(HostSolver):
         return units, direction_shares(self.weights, units)
 
 
-def sliced(directions: Any, p: Any, weights: Any) -> Sliced:
-    """It gives the distance, or its square if `is_quadratic`."""
+def sliced(directions: int | ArrayLike, p: float, weights: ArrayLike | None) -> Sliced:
+    """The structure that gives the sliced distance, or its square if `is_quadratic`."""
 
     def each(x: PointSet) -> Slices:
         return slices(x, structure.units_and_shares(x.points)[0])
@@ -151,19 +156,26 @@ def direction_shares(weights: ArrayLike | None, units: Array) -> Float[Array, "M
     return nan_where(weights / weights.sum(), (weights <= 0).any())
 
 
-def _distance(x: PointSet, y: PointSet, directions: Any, weights: Any, p: Any) -> Float[Array, ""]:
+def _distance(
+    x: PointSet, y: PointSet, directions: int | ArrayLike, weights: ArrayLike | None, p: float
+) -> Float[Array, ""]:
     value = sliced(directions, p, weights)(x, y)
     value = zero_if_equal(value, fingerprint(x), fingerprint(y))
     return safe_sqrt(value) if is_quadratic(p) else nan_where(value, jnp.less(p, 1))
 
 
 class QuantileSorter(Solver):
-    """For one pair of clouds whose points weigh the same, on a CPU: NumPy sorts faster than XLA.
+    """The sliced distance of one pair of uniform clouds in NumPy, which sorts faster than XLA.
 
-    No ``directions`` stand for clouds on a line.
+    It is used on a CPU only. ``directions=None`` means that the clouds are on a line.
     """
 
-    def __init__(self, directions: Any = 50, p: Any = 2, weights: Any = None) -> None:
+    def __init__(
+        self,
+        directions: int | ArrayLike | None = 50,
+        p: float = 2,
+        weights: ArrayLike | None = None,
+    ) -> None:
         self.directions, self.p, self.weights = directions, float(p), weights
 
     def accepts(self, sets: Sequence[PointSet]) -> bool:
@@ -178,7 +190,7 @@ class QuantileSorter(Solver):
         units, p = self._units(a.shape[1]), self.p
         assert units is not None
         check_slices(len(units), len(a) + len(b))
-        # Projecting map coordinates would round them. On a line there is nothing to round.
+        # Projecting points far from the origin loses digits, so centre them, except in 1-D.
         origin = a[0] if a.shape[1] > 1 else 0
         cells = cells_of([len(a), len(b)])
         first, second = (
@@ -197,9 +209,18 @@ class QuantileSorter(Solver):
 
 @set_function(CLOUD, static=("p",), check=check_order, solver=partial(QuantileSorter, None))
 def wasserstein_1d(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
-    r"""The exact Wasserstein distance between ``[n, 1]`` clouds, for any sizes and weights.
+    r"""The exact Wasserstein distance between clouds on a line, for any sizes and weights.
 
-    .. math:: W_p^p = \int_0^1 |F^{-1}(t) - G^{-1}(t)|^p \, dt
+    .. math:: W_p(X, Y)^p = \int_0^1 |F^{-1}(t) - G^{-1}(t)|^p \, dt
+
+    F and G are the clouds' distribution functions.
+
+    Args:
+        x, y: Clouds of shape ``[n, 1]`` and ``[m, 1]``, or batches of them.
+        p: The order, from 1 to inf, by default 2.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> round(float(wasserstein_1d([[0.0], [1.0]], [[3.0]], p=1)), 4)
     2.5
@@ -222,10 +243,19 @@ def sliced_wasserstein(
 ) -> Float[Array, ""]:
     r"""The Wasserstein distance of the clouds' projections, averaged over directions.
 
-    .. math:: SW_p^p = \frac1M \sum_k W_p^p(\theta_k \cdot X, \theta_k \cdot Y)
+    .. math:: SW_p(X, Y)^p = \sum_{k=1}^M s_k \, W_p(\theta_k \cdot X, \theta_k \cdot Y)^p
 
-    ``directions`` is a number of evenly spread ones, or an array whose rows are scaled to length
-    1. With ``weights``, one for each direction, the mean is a weighted one.
+    The shares s sum to 1, and nothing is random. See Rabin et al. (2011).
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+        directions: A number of evenly spread directions, by default 50, which must be static under
+            ``jit``; or an ``[M, d]`` array, whose rows are scaled to length 1.
+        p: The order, from 1 to inf, by default 2.
+        weights: ``[M]`` positive numbers in proportion to the shares. By default all are equal.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> round(float(sliced_wasserstein([[0.0, 0.0]], [[1.0, 1.0]])), 4)
     1.0

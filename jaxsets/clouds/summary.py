@@ -23,6 +23,12 @@ TIE_STEPS = 128
 def feature_names(dimension: int) -> list[str]:
     """The name of each entry of `features`.
 
+    Args:
+        dimension: d, the number of coordinates of each point.
+
+    Returns:
+        A list of ``d**2 + 2 * d + 3`` names.
+
     >>> feature_names(1)
     ['mean[0]', 'eigenvalue[0]', 'eigenvector[0][0]', 'count', 'max_distance', 'min_distance']
     """
@@ -60,7 +66,7 @@ _describe_all = jit(jax.vmap(lambda x: describe(x.cleared())))
 
 
 def _settled(axes: Array, groups: Array) -> Array:
-    """Axes that depend on the cloud alone, not on rounding or on the order of its points."""
+    """Canonical eigenvectors, independent of rounding and of the order of the points."""
     d = len(axes)
     # Within a group of equal eigenvalues, turn to the coordinate axes as far as it allows.
     preference = dot(axes.T * jnp.arange(d, dtype=axes.dtype) / d, axes)
@@ -114,10 +120,22 @@ def _extreme_distances(x: PointSet) -> Float[Array, "2"]:
 
 @set_function(CLOUD, sets=1)
 def features(x: PointSet) -> Float[Array, "features"]:
-    """The mean, the covariance's eigenvalues and eigenvectors, the count and the extreme distances.
+    """A vector that describes a cloud's position, shape, orientation, count and spacing.
 
-    `feature_names` gives the order. Eigenvalues come largest first. Each eigenvector has a positive
-    product with ``exp(-k / d)``, k = 0 .. d - 1, and equal eigenvalues take the coordinate axes.
+    It holds, in the order of `feature_names`:
+
+    - the weighted mean;
+    - the eigenvalues of the covariance, largest first;
+    - their unit eigenvectors, each with the sign that gives it a positive product with
+      ``exp(-k / d)``, k = 0 .. d - 1. Equal eigenvalues take the coordinate axes;
+    - the number of points;
+    - the largest and the smallest distance between two points, both 0 for a single point.
+
+    Args:
+        x: A cloud of shape ``[n, d]``, or a batch of them.
+
+    Returns:
+        An array of shape ``[*batch, d**2 + 2 * d + 3]``.
 
     >>> [round(value, 4) + 0 for value in features([[0.0, 0.0], [4.0, 0.0]]).tolist()]
     [2.0, 0.0, 4.0, 0.0, 1.0, 0.0, 0.0, 1.0, 2.0, 4.0, 4.0]

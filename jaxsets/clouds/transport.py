@@ -23,14 +23,14 @@ from jaxsets.ops.calls import set_function
 from jaxsets.ops.solvers import LEAST_SIZE, THREADED_PAIRS, Flows, Solver
 
 # The solver resolves about 1e-15 of the largest cost. Beside an outlier, or with a large p, the
-# costs that matter can be smaller, so those beyond this multiple of them are cut.
+# costs that matter can be smaller, so those beyond this multiple of them are clipped.
 COST_RANGE = 1e4
 MAX_ROUNDS = 64
 MAX_PIVOTS = 2**31 - 1
 OPTIMAL = 1
 # Beyond this many points, POT's solver is the faster one for a permutation too.
 MOST_PERMUTED = 600
-# A flow below this share of both of its ends is the solver's rounding.
+# A flow below this share of both its source's and its target's mass is rounding error.
 SLIVER = 1e-12
 
 
@@ -56,7 +56,7 @@ class Transport(CloudSolver):
 
     threaded_from = 1.5 * LEAST_SIZE, THREADED_PAIRS
 
-    def __init__(self, p: Any = 2) -> None:
+    def __init__(self, p: float = 2) -> None:
         self.p, self.emd = p, require("ot", "transport").emd
 
     @property
@@ -122,7 +122,7 @@ class Transport(CloudSolver):
             i, j = (flows > np.minimum(SLIVER * left[:, None], SLIVER * right)).nonzero()
             longest = float(squares[i, j].max())
             if longest > cap:
-                # The plan took a route whose cost was cut.
+                # The plan uses an edge whose cost was clipped.
                 cap = min(cap * reach, largest)
             elif 0 < longest * reach**2 < cap:
                 cap = longest * reach
@@ -136,12 +136,12 @@ class Transport(CloudSolver):
         return self.emd(left, right, costs, MAX_PIVOTS, **options)
 
 
-def _costs(squares: np.ndarray, unit: Any, p: float) -> np.ndarray:
+def _costs(squares: np.ndarray, unit: float | np.ndarray, p: float) -> np.ndarray:
     return squares / unit if p == 2 else (squares / unit) ** (p / 2)
 
 
 def _balanced(a: Cloud, b: Cloud) -> tuple[np.ndarray, np.ndarray, float]:
-    """Both clouds' masses at one total. Equal ones stay whole numbers of a unit, so none rounds."""
+    """Both clouds' masses, scaled to the same total in a way that is exact for uniform clouds."""
     total, exponent = math.frexp(a.total * b.total)
     return (
         a.masses * math.ldexp(b.total, -exponent),
@@ -150,7 +150,7 @@ def _balanced(a: Cloud, b: Cloud) -> tuple[np.ndarray, np.ndarray, float]:
     )
 
 
-def transport_cost(x: PointSet, y: PointSet, p: Any) -> Float[Array, ""]:
+def transport_cost(x: PointSet, y: PointSet, p: float) -> Float[Array, ""]:
     """The Wasserstein distance, or its square if `is_quadratic`."""
     quadratic = is_quadratic(p)
     from_moves = functools.partial(_cost_of_moves, quadratic)
@@ -181,10 +181,17 @@ def _cost_of_moves(quadratic: bool, x: PointSet, y: PointSet, p: Array) -> Float
 def wasserstein(x: PointSet, y: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact Wasserstein distance. It calls POT on the host: install ``jaxsets[transport]``.
 
-    .. math:: W_p^p = \min_\pi \sum_{i, j} \pi_{ij} |x_i - y_j|^p
+    .. math:: W_p(X, Y)^p = \min_\pi \sum_{i, j} \pi_{ij} |x_i - y_j|^p
 
-    The plans pi have the clouds' masses as their row and column sums. Derivatives hold the best
-    plan fixed, and those in the weights come from the dual potentials.
+    The transport plans have the clouds' masses as their row and column sums. Derivatives in the
+    points hold the optimal plan fixed, and those in the weights come from the dual potentials.
+
+    Args:
+        x, y: Clouds of shape ``[n, d]`` and ``[m, d]``, or batches of them.
+        p: The order, a finite number from 1 up, by default 2.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> round(float(wasserstein([[0.0, 0.0], [6.0, 0.0]], [[3.0, 4.0]])), 4)
     5.0

@@ -47,7 +47,7 @@ def position_spectrum(x: PointSet, lower: Array, extent: Array) -> Float[Array, 
 
 
 def overshoots(x: PointSet, lower: Array, extent: Array) -> Float[Array, "2*d"]:
-    """How far in all the points lie beyond each side of a box, in units of its extent."""
+    """The points' total distance beyond each side of a box, in units of its extent."""
     unit = jnp.where(x.mask[:, None], (x.points - lower) / extent, 0)
     return dot(x.weights, jax.nn.relu(jnp.hstack([-unit, unit - 1])))
 

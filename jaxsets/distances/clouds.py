@@ -19,11 +19,21 @@ from jaxsets.pairwise import Direct, Distance, HostSolver
 
 
 class SlicedWasserstein(Distance):
-    """`clouds.sliced_wasserstein` as a distance: Hilbertian for p = 2, of negative type up to it.
+    r"""`clouds.sliced_wasserstein` as a distance: Hilbertian at p = 2, of negative type up to it.
 
-    A number of directions stays as it is. An array of them is a hyperparameter, and so are their
-    ``weights``. With ``learn=True``, `initialize` turns a number into such an array with equal
-    weights, so that `gp.fit` learns both. Read them from `unit_directions` and `shares`.
+    .. math:: SW_p(X, Y)^p = \sum_{k=1}^M s_k \, W_p(\theta_k \cdot X, \theta_k \cdot Y)^p
+
+    For its kernels see Kolouri, Zou and Rohde (2016).
+
+    Args:
+        directions: A number of evenly spread directions, by default 50, which stay as they are; or
+            an ``[M, d]`` array, which is fitted.
+        p: The order, from 1 to inf, by default 2.
+        weights: ``[M]`` positive numbers in proportion to the shares s, which are fitted. By
+            default the shares are equal.
+        learn: Whether `initialize` turns a number of directions into an array with equal weights,
+            so that `gp.fit` learns both. Read them from `unit_directions` and `shares`. By default
+            False.
 
     >>> round(float(SlicedWasserstein()([[0.0, 0.0]], [[1.0, 1.0]])), 4)
     1.0
@@ -78,7 +88,11 @@ class SlicedWasserstein(Distance):
 
 
 class GaussianWasserstein(Distance):
-    """`clouds.gaussian_wasserstein` as a distance. It is Hilbertian.
+    """`clouds.gaussian_wasserstein` as a distance. It is Hilbertian, and has no hyperparameters.
+
+    .. math:: d(X, Y)^2 = |m - m'|^2 + |S^{1/2} - S'^{1/2}|_F^2
+
+    m and S are a cloud's mean and covariance.
 
     >>> round(float(GaussianWasserstein()([[-3.0, 0.0], [3.0, 0.0]], [[0.0, 4.0]])), 4)
     5.0
@@ -92,7 +106,11 @@ class GaussianWasserstein(Distance):
 
 
 class BuresWasserstein(Distance):
-    """`clouds.bures_wasserstein` as a distance. It gives no positive definite kernel.
+    r"""`clouds.bures_wasserstein` as a distance. It gives no positive definite kernel.
+
+    .. math:: d(X, Y)^2 = |m - m'|^2 + \mathrm{tr}(S + S' - 2 (S^{1/2} S' S^{1/2})^{1/2})
+
+    m and S are a cloud's mean and covariance. There are no hyperparameters.
 
     >>> round(float(BuresWasserstein()([[-3.0, 0.0], [3.0, 0.0]], [[0.0, 4.0]])), 4)
     5.0
@@ -106,7 +124,14 @@ class BuresWasserstein(Distance):
 
 
 class Wasserstein(Distance):
-    """`clouds.wasserstein` as a distance. It gives no positive definite kernel.
+    r"""`clouds.wasserstein` as a distance. It gives no positive definite kernel.
+
+    .. math:: W_p(X, Y)^p = \min_\pi \sum_{i, j} \pi_{ij} |x_i - y_j|^p
+
+    It calls POT on the host: install ``jaxsets[transport]``.
+
+    Args:
+        p: The order, a finite number from 1 up, by default 2.
 
     >>> round(float(Wasserstein(p=1)([[0.0, 0.0], [6.0, 0.0]], [[3.0, 4.0]])), 4)
     5.0

@@ -20,7 +20,7 @@ from jaxsets.persistence.transport import matching_cost
 
 
 class DiagramDistance(Distance):
-    """`compare` gives these distances themselves, for a power of a long bar could overflow."""
+    """The base of distances on diagrams. `compare` is not squared, as a square could overflow."""
 
     domain = WHOLE_DIAGRAM
     compare_is_squared = False
@@ -28,7 +28,13 @@ class DiagramDistance(Distance):
 
 
 class DiagramWasserstein(DiagramDistance):
-    """`persistence.wasserstein` as a distance.
+    r"""`persistence.wasserstein` as a distance. It gives no positive definite kernel.
+
+    .. math:: W_p(F, G) = \min_\gamma \Big( \sum_u |u - \gamma(u)|^p \Big)^{1/p}
+
+    Args:
+        p: The order, from 1 (the default) to inf.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
 
     >>> float(DiagramWasserstein(p=1)([[1, 2], [0, 8]], [[1, 8]]))
     1.5
@@ -46,7 +52,12 @@ class DiagramWasserstein(DiagramDistance):
 
 
 class Bottleneck(DiagramDistance):
-    """`persistence.bottleneck` as a distance.
+    r"""`persistence.bottleneck` as a distance. It gives no positive definite kernel.
+
+    .. math:: W_\infty(F, G) = \min_\gamma \max_u |u - \gamma(u)|
+
+    Args:
+        ground: The order of the norm in the plane, from 1 to inf (the default).
 
     >>> float(Bottleneck()([[1, 2], [0, 8]], [[1, 8]]))
     1.0
@@ -63,7 +74,18 @@ class Bottleneck(DiagramDistance):
 
 
 class EntropicDiagramWasserstein(DiagramDistance):
-    """`persistence.entropic_wasserstein`, the approximation for devices, as a distance.
+    r"""`persistence.entropic_wasserstein` as a distance. It gives no positive definite kernel.
+
+    .. math:: \Big( C(F, G) - \tfrac12 C(F, F) - \tfrac12 C(G, G) \Big)^{1/p}
+
+    C is the entropy-regularised cost of a matching. This approximates `DiagramWasserstein` without
+    leaving the device.
+
+    Args:
+        p: The order, a finite number from 1 up, by default 1.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
+        epsilon: The relative strength of the regularisation, by default 0.02.
+        steps: The number of Sinkhorn iterations, by default 200.
 
     >>> round(float(EntropicDiagramWasserstein()([[1, 2], [0, 8]], [[1, 8]])), 2)
     1.5
@@ -86,7 +108,16 @@ class EntropicDiagramWasserstein(DiagramDistance):
 
 
 class DiagramSlicedWasserstein(DiagramDistance):
-    """`persistence.sliced_wasserstein` as a distance. `Laplace` of it is a kernel, `RBF` is not.
+    r"""`persistence.sliced_wasserstein` as a distance. `Laplace` of it is a kernel, `RBF` is not.
+
+    .. math:: \frac1M \sum_\theta \big| \mathrm{sort}\,\theta^T (F \cup \Delta G)
+              - \mathrm{sort}\,\theta^T (G \cup \Delta F) \big|_1
+
+    :math:`\Delta` projects bars on the diagonal. See Carrière, Cuturi and Oudot (2017).
+
+    Args:
+        directions: A number of evenly spaced angles, by default 50, or an ``[M, 2]`` array, whose
+            rows are scaled to length 1. They are never fitted.
 
     >>> round(float(DiagramSlicedWasserstein(directions=4)([[0, 2]], [])), 4)
     0.8536
@@ -110,7 +141,13 @@ class DiagramSlicedWasserstein(DiagramDistance):
 
 
 class LandscapeDistance(DiagramDistance):
-    """`persistence.landscape_distance` as a distance: Hilbertian at p = 2, of negative type below.
+    r"""`persistence.landscape_distance` as a distance (Bubenik, 2015).
+
+    .. math:: d(F, G) = \Big( \sum_k \int |\lambda_k(t) - \mu_k(t)|^p\, dt \Big)^{1/p}
+
+    Args:
+        p: The order, from 1 to inf, by default 2. The distance is Hilbertian at 2, and of negative
+            type up to it.
 
     >>> round(float(LandscapeDistance(p=1)([[-3, 3]], [])), 4)
     9.0
@@ -136,7 +173,15 @@ class LandscapeDistance(DiagramDistance):
 
 
 class FisherDistance(DiagramDistance):
-    """`persistence.fisher` as a distance, with the bandwidth of `kernels.Fisher`.
+    r"""`persistence.fisher` as a distance. It gives no positive definite kernel.
+
+    .. math:: d(F, G) = \arccos \sum_x \sqrt{r(x) s(x)}
+
+    r and s are the smoothed diagrams, scaled to sum to 1. See Le and Yamada (2018).
+
+    Args:
+        bandwidth: The standard deviation of the smoothing, one positive number. By default
+            `initialize` takes half a typical lifetime.
 
     >>> round(float(FisherDistance(bandwidth=1)([[0, 2]], [])), 4)
     0.4804

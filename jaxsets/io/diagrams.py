@@ -37,12 +37,31 @@ def read_diagram(
     columns: Sequence[Column] | None = None,
     decimal: str | None = None,
 ) -> np.ndarray:
-    """The ``[n, 2]`` bars in a file from GUDHI, Ripser, DIPHA, Perseus or R, or in CSV or .npy.
+    r"""Read one persistence diagram from GUDHI, Ripser, DIPHA, Perseus or R, or from CSV or .npy.
 
-    A bar that never dies has the death inf. A file of several homology dimensions needs a
-    ``dimension``; with a list of them, each bar's is a third column, as `diagrams` takes it.
-    In a table, ``columns`` may name birth, death and perhaps dimension, and ``decimal`` settles
-    what 1,234 means.
+    The contents tell the format. Tables need ``jaxsets[io]``.
+
+    Args:
+        path: A file of at most 128 MiB.
+        dimension: The homology dimension to keep, or a list of them. By default the file must hold
+            only one.
+        columns: In a table, the names or positions of birth, death and perhaps dimension. By
+            default the header tells them, and without one they are
+            ``[[field] dimension] birth death``.
+        decimal: In a table, the decimal mark, ``"."`` or ``","``. By default it is inferred.
+
+    Returns:
+        A float64 ``[n, 2]`` array of (birth, death), with the death inf for a bar that never dies.
+        For a list of dimensions, each bar's is a third column, as `diagrams` takes it.
+
+    Raises:
+        ValueError: The file is malformed or ambiguous. The message names it and the fault.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "bars.txt").write_text("0 0.0 inf\n1 0.5 2.0\n")
+    ...     read_diagram(f"{folder}/bars.txt", dimension=1).tolist()
+    [[0.5, 2.0]]
     """
     wanted = None if dimension is None else checked_dimensions(dimension)
     if columns is not None and (isinstance(columns, str) or len(columns) not in (2, 3)):

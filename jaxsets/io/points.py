@@ -43,11 +43,29 @@ def read_points(
     key: Column | None = None,
     decimal: str | None = None,
 ) -> np.ndarray | dict[str, np.ndarray]:
-    """An ``[n, d]`` array; with a ``key`` column, a dict of one for each key, in the file's order.
+    r"""Read one set of points from a table, or many from a long table. It needs ``jaxsets[io]``.
 
-    The coordinates are the ``columns``, by name or position. By default they are x, y and z,
-    easting and northing, or longitude and latitude, in that order wherever they stand; and without
-    such names, all columns of numbers. ``decimal`` settles what 1,234 means.
+    Args:
+        path: A text file of at most 128 MiB.
+        columns: The names or positions of the coordinates. By default they are x, y and z, easting
+            and northing, or longitude and latitude, in that order wherever they stand; and without
+            such names, all columns of numbers.
+        key: The name or position of a column that tells each row's set. By default there is one
+            set.
+        decimal: The decimal mark, ``"."`` or ``","``. By default it is inferred.
+
+    Returns:
+        A float64 ``[n, d]`` array. With a ``key``, a dict from each key's text to such an array, in
+        the file's order.
+
+    Raises:
+        ValueError: The file is malformed or ambiguous. The message names it and the fault.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "farms.csv").write_text("farm,x,y\na,0,1\nb,2,3\n")
+    ...     read_points(f"{folder}/farms.csv", key="farm")["b"].tolist()
+    [[2.0, 3.0]]
     """
     wanted = [columns] if isinstance(columns, str | int) else columns
     asked = [plain_name(name) for name in [*(wanted or ()), key] if isinstance(name, str)]
@@ -105,7 +123,7 @@ def _unnamed_coordinates(table: Table, key: int | None) -> list[int]:
 
 
 def _possible_labels(table: Table, columns: list[int]) -> list[int]:
-    """Columns of whole numbers that their names, or the other columns, set apart."""
+    """Integer columns that may be labels, judging by their names or by the other columns."""
     found = []
     values = table.numbers(columns)
     for at, k in enumerate(columns):
@@ -122,7 +140,7 @@ def _possible_labels(table: Table, columns: list[int]) -> list[int]:
 
 
 def _stands_apart(whole: np.ndarray, others: np.ndarray, is_first: bool) -> bool:
-    """Whether these count the rows, or lead each row with another kind of number."""
+    """Whether an integer column numbers the rows, or is a first column unlike the others."""
     if (whole[:, None] == others).all(0).any():
         return False
     if counts_rows(whole):

@@ -27,11 +27,31 @@ def read_site(
     setback: float = 0,
     min_spacing: float = 0,
 ) -> Polygons:
-    """The polygons of a GeoJSON file as a site, and its points as those that stand already.
+    """Read a site from GeoJSON: its polygons are the region, and its points are fixed points.
 
-    Features whose properties match ``exclude``, as ``{"kind": "wreck"}``, are exclusion zones.
-    Lengths are metres on the ground, so a file in degrees, feet or a stretched map needs the
-    projection ``crs``, as ``"EPSG:32632"``. ``crs="planar"`` takes coordinates as they are.
+    Args:
+        path: A file of at most 16 MiB.
+        crs: The map projection to work in, such as ``"EPSG:32632"``, which needs ``jaxsets[maps]``.
+            Lengths are metres on the ground, so a file in degrees, feet or a stretched map must
+            have one. ``"planar"`` takes coordinates as they are.
+        exclude: The properties that mark a feature as an exclusion zone, such as
+            ``{"kind": "wreck"}``. A list stands for any of its values. By default there are no
+            zones, and a polygon inside another is refused; ``{}`` accepts it.
+        setback: The least distance from a point to any edge, by default 0.
+        min_spacing: The least distance between points, by default 0.
+
+    Returns:
+        A `sites.Polygons`.
+
+    Raises:
+        ValueError: The file is malformed or ambiguous. The message names it and the fault.
+
+    >>> import pathlib, tempfile
+    >>> field = {"type": "Polygon", "coordinates": [[[0, 0], [4, 0], [0, 3], [0, 0]]]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "site.geojson").write_text(json.dumps(field))
+    ...     read_site(f"{folder}/site.geojson", crs="planar").bounds[1].tolist()
+    [4.0, 3.0]
     """
     import shapely
 

@@ -1,4 +1,12 @@
-"""Kernels on sets, as small frozen pytrees that hold their hyperparameters."""
+"""Kernels on sets, as small frozen pytrees that hold their hyperparameters.
+
+``kernel(x, y)`` takes two sets or batches, and `gram` gives all pairs. ``kernel.initialize(sets)``
+returns a copy whose unset hyperparameters are chosen from the data. `gp.fit` does that too, and
+starts from those values; ``fixed(value)`` keeps one out of the fit.
+
+A typical lifetime, in the defaults of kernels on diagrams, is the median of all the lifetimes when
+each is weighted by itself.
+"""
 
 from jaxsets.kernels.algebra import Normalized, Polynomial
 from jaxsets.kernels.channel import Channel, over_channels

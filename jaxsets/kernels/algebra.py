@@ -11,7 +11,19 @@ from jaxsets.pairwise.kernel import Unary
 
 
 class Polynomial(Unary):
-    """``(kernel + offset) ** degree``. An offset of 0 stays 0 in a fit."""
+    r"""A polynomial of another kernel.
+
+    .. math:: k(X, Y) = (k_0(X, Y) + \mathrm{offset})^\mathrm{degree}
+
+    Args:
+        kernel: The inner kernel.
+        degree: A whole number from 1 up, by default 2.
+        offset: A number from 0 up, by default 1. A 0 stays 0 in a fit.
+
+    >>> from jaxsets.kernels import Count
+    >>> float(Polynomial(Count())([[0.0]], [[0.0], [1.0]]))
+    9.0
+    """
 
     degree: int = static(2)
     offset: Parameter = positive(1.0, allow_zero=True)
@@ -26,9 +38,18 @@ class Polynomial(Unary):
 
 
 class Normalized(Unary):
-    """``k(x, y) / sqrt(k(x, x) k(y, y))``.
+    r"""The cosine normalisation of another kernel.
 
-    Sets of norm 0, such as empty diagrams, are at 1 from each other and at 0 from the rest.
+    .. math:: k(X, Y) = k_0(X, Y) \big/ \sqrt{k_0(X, X) \, k_0(Y, Y)}
+
+    Sets of norm 0, such as empty diagrams, give 1 with each other and 0 with the rest.
+
+    Args:
+        kernel: The inner kernel.
+
+    >>> from jaxsets.kernels import Count
+    >>> round(float(Normalized(Count())([[0.0]], [[0.0], [1.0]])), 4)
+    1.0
     """
 
     def structure(self) -> Composite:

@@ -22,11 +22,19 @@ CALIBRATION_SETS = 32
 
 
 class Channel(Kernel):
-    """``variance * kernel`` on the points whose last column is ``channel``, without that column.
+    r"""A kernel on one homology dimension, or on one kind of point.
 
-    ``diagrams(..., dimension=[0, 1])`` makes such sets. ``variance`` is 1 until `initialize` brings
-    a kernel with no variance of its own to a typical size of 1, so that in a sum the channels
-    start level and their weights are fitted.
+    .. math:: k(X, Y) = \mathrm{variance} \, k_0(X_c, Y_c)
+
+    :math:`X_c` holds the points whose last column is c, without that column.
+    ``diagrams(..., dimension=[0, 1])`` makes such sets.
+
+    Args:
+        kernel: The inner kernel.
+        channel: c, a whole number.
+        variance: The channel's weight. By default it is 1 until `initialize` scales a kernel with
+            no variance of its own to a typical size of 1, so that in a sum the channels start level
+            and their weights are fitted.
 
     >>> from jaxsets.kernels import Count
     >>> labelled = [[0.0, 1.0, 0], [0.0, 2.0, 0], [3.0, 4.0, 1]]
@@ -69,6 +77,13 @@ class Channel(Kernel):
 
 def over_channels(kernel: Kernel, channels: Iterable[int]) -> Kernel:
     """The sum of a `Channel` for each of ``channels``, each with hyperparameters of its own.
+
+    Args:
+        kernel: The kernel for every channel.
+        channels: At least one whole number, such as homology dimensions.
+
+    Returns:
+        A `Sum`, nested to the left, or the `Channel` itself if there is only one.
 
     >>> from jaxsets.kernels import ScaleSpace
     >>> over_channels(ScaleSpace(), [0, 1]).right.channel

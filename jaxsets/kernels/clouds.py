@@ -30,7 +30,7 @@ def of_moments(
     cost: int = 16,
     thread_safe: bool = True,
 ) -> Direct:
-    """For those that reduce a cloud to about as many numbers as its covariance has."""
+    """The structure of a function that first reduces each cloud to about ``d * d`` numbers."""
     return Direct(
         pair,
         each,
@@ -41,10 +41,18 @@ def of_moments(
 
 
 class ProbabilityProduct(Kernel):
-    """`clouds.probability_product` as a kernel. ``rho`` is never fitted; a ``ridge`` is.
+    r"""`clouds.probability_product` as a kernel (Jebara, Kondor and Howard, 2004).
 
-    Where some cloud is singular, `initialize` sets the ridge to the square of a tenth of the median
-    distance: under the bare floor, such a cloud would resemble no other.
+    .. math:: k(X, Y) = \int p(z)^\rho q(z)^\rho \, dz
+
+    p and q are the Gaussian densities with the clouds' means and covariances.
+
+    Args:
+        rho: The exponent, in (0, 1], by default 1/2. It is never fitted.
+        ridge: A number from 0 up, added to each covariance's diagonal, and fitted. By default there
+            is only the function's floor on the eigenvalues. With that a singular cloud resembles no
+            other, so where there is one, `initialize` takes the square of a tenth of the median
+            distance between points.
 
     >>> round(float(ProbabilityProduct()([[-1.0], [1.0]], [[1.0], [3.0]])), 4)
     0.6065
@@ -68,12 +76,17 @@ class ProbabilityProduct(Kernel):
 
 
 class RelevantFeatures(Kernel):
-    r"""A Gaussian kernel on `clouds.features`, with a lengthscale for each of them.
+    r"""A Gaussian kernel on `clouds.features`, with automatic relevance determination.
 
     .. math:: k(X, Y) = \mathrm{variance} \, e^{-\sum_j (w_j - w'_j)^2 / \theta_j^2}
 
-    `initialize` records each feature's ``spread`` over the sets, and starts theta in proportion.
-    After a fit, `relevance` tells which features matter.
+    w and w' are the clouds' features. After a fit, `relevance` tells which of them matter.
+
+    Args:
+        lengthscale: theta, one positive number or ``[d**2 + 2 * d + 3]`` of them. By default
+            `initialize` takes one for each feature, in proportion to its spread.
+        variance: The factor on the kernel, by default 1.
+        spread: Each feature's standard deviation over the sets, which `initialize` records.
 
     >>> round(float(RelevantFeatures(lengthscale=2)([[0.0, 0.0]], [[2.0, 0.0]])), 4)
     0.3679
@@ -123,7 +136,16 @@ class RelevantFeatures(Kernel):
 
 
 class OptimalAssignment(Kernel):
-    """`clouds.optimal_assignment` as a similarity. It is not positive definite.
+    r"""`clouds.optimal_assignment` as a similarity. It is not positive definite.
+
+    .. math:: k(X, Y) = \max_\pi \sum_i e^{-|x_i - y_{\pi(i)}|^2 / 2 l^2}
+
+    The maximum is over one-to-one matches of the smaller set into the larger. See Fröhlich et al.
+    (2005).
+
+    Args:
+        lengthscale: l, one positive number or ``[d]`` of them. By default `initialize` takes a
+            quarter of the median distance between points.
 
     >>> round(float(OptimalAssignment(lengthscale=1)([[0.0], [5.0]], [[5.0], [1.0]])), 4)
     1.6065

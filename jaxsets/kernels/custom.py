@@ -1,10 +1,9 @@
 """Kernels from users' own functions, and the kernel on counts."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.parameters import Parameter, positive, static
 from jaxsets.core.sets import PointSet
@@ -13,7 +12,19 @@ from jaxsets.pairwise import Direct, FeatureVector, Kernel
 
 
 class Linear(Kernel):
-    """The inner product of the vectors that `embed` gives. Its Gram matrix is one product."""
+    r"""The base class of kernels with explicit features. Their Gram matrix is one matrix product.
+
+    .. math:: k(X, Y) = \phi(X)^T \phi(Y)
+
+    A subclass defines ``embed(x)``, which gives the ``[f]`` features of one `PointSet`. It must
+    give padding, whose weights are 0, no effect.
+
+    >>> class Total(Linear):
+    ...     def embed(self, x):
+    ...         return x.weights @ x.points
+    >>> float(Total()([[1.0], [2.0]], [[2.0]]))
+    6.0
+    """
 
     def structure(self) -> FeatureVector:
         return FeatureVector(self.embed)
@@ -23,14 +34,19 @@ class Linear(Kernel):
 
 
 class Features(Linear):
-    """The linear kernel on ``fn(x)``, where x is one `PointSet`.
+    r"""The linear kernel on features from your own function.
+
+    .. math:: k(X, Y) = \mathrm{fn}(X)^T \mathrm{fn}(Y)
+
+    Args:
+        fn: A JAX function from one `PointSet` to an array of a fixed shape, which is flattened.
 
     >>> total = Features(lambda x: x.weights @ x.points)
     >>> float(total([[1.0, 0.0], [1.0, 2.0]], [[3.0, 1.0]]))
     8.0
     """
 
-    fn: Callable[[PointSet], Any]
+    fn: Callable[[PointSet], ArrayLike]
 
     def structure(self) -> FeatureVector:
         # A function written for full sets may ignore the weights.
@@ -41,7 +57,16 @@ class Features(Linear):
 
 
 class Count(Linear):
-    """``variance`` times the product of the two sets' numbers of points."""
+    r"""The linear kernel on the number of points, whatever their weights and positions.
+
+    .. math:: k(X, Y) = \mathrm{variance} \, |X| \, |Y|
+
+    Args:
+        variance: The factor on the kernel, by default 1.
+
+    >>> float(Count()([[0.0]], [[0.0], [1.0]]))
+    2.0
+    """
 
     variance: Parameter = positive(1.0)
     has_variance = True
@@ -53,7 +78,7 @@ class Count(Linear):
 class Function(Kernel):
     """What `from_function` returns."""
 
-    fn: Callable[..., Any] = static()
+    fn: Callable[..., ArrayLike] = static()
     claimed: bool = static(True)
 
     @property
@@ -62,7 +87,7 @@ class Function(Kernel):
 
     @property
     def domain(self) -> Domain:
-        """That of the library's own functions, also inside `functools.partial`."""
+        """The domain of ``fn``, if it is a function of jaxsets or a partial application of one."""
         return getattr(getattr(self.fn, "func", self.fn), "domain", ANYTHING)
 
     def structure(self) -> Direct:
@@ -76,11 +101,19 @@ class Function(Kernel):
 
 
 def from_function(
-    fn: Callable[..., Any], *, positive_definite: bool = True, **hyperparameters: Parameter
+    fn: Callable[..., ArrayLike], *, positive_definite: bool = True, **hyperparameters: Parameter
 ) -> Kernel:
-    """The kernel ``fn(x, y, **hyperparameters)`` of two `PointSet` objects.
+    """A kernel from your own function, with hyperparameters that `gp.fit` can learn.
 
-    Hyperparameters are positive and fitted, unless marked with `signed` or `fixed`.
+    Args:
+        fn: ``fn(x, y, **hyperparameters)`` gives one number for two `PointSet` objects, in JAX.
+        positive_definite: Whether you claim that it is, by default True. `testing.check_kernel`
+            tests the claim.
+        **hyperparameters: Their starting values. Each is positive and fitted, unless marked with
+            `signed` or `fixed`.
+
+    Returns:
+        A `Kernel`.
 
     >>> def overlap(x, y, rate):
     ...     return jnp.exp(-rate * (x.count - y.count) ** 2)

@@ -34,7 +34,11 @@ MAX_FEATURES = 2**18
 
 
 class Landscape(Kernel):
-    """`persistence.landscape_product` as a kernel: exact, or sampled so that a matrix is a product.
+    r"""`persistence.landscape_product` as a kernel: exact, or sampled to give explicit features.
+
+    .. math:: k(F, G) = \sum_k \int \lambda_k(t)\, \mu_k(t)\, dt
+
+    The sum runs over the levels of the two persistence landscapes (Bubenik, 2015).
 
     Args:
         resolution: None for the exact kernel. Otherwise, the least number of equal steps across
@@ -137,7 +141,15 @@ class Landscape(Kernel):
 
 
 class WeightedGaussian(Kernel):
-    """`persistence.weighted_gaussian` as a kernel. The default bandwidth is half a typical bar.
+    r"""`persistence.weighted_gaussian` as a kernel (Kusano, Fukumizu and Hiraoka, 2016).
+
+    .. math:: k(F, G) = \sum_{p \in F, q \in G}
+              w(\mathrm{pers}\,p)\, w(\mathrm{pers}\,q)\, e^{-|p-q|^2 / 2h^2}
+
+    Args:
+        bandwidth: h, a positive number. By default `initialize` takes half a typical lifetime.
+        weight: w, a function of ``[n]`` lifetimes. By default it is `weights.Arctan`, whose
+            hyperparameters are fitted too. None stands for 1.
 
     >>> round(float(WeightedGaussian(bandwidth=1)([[0.0, 1.0]], [[0.0, 1.0]])), 4)
     0.6169
@@ -155,9 +167,17 @@ class WeightedGaussian(Kernel):
 
 
 class Fisher(Kernel):
-    """``exp(-persistence.fisher / scale)``. The default scale is the median distance.
+    r"""The persistence Fisher kernel (Le and Yamada, 2018), for the distance `persistence.fisher`.
+
+    .. math:: k(F, G) = e^{-d(F, G) / \mathrm{scale}}
 
     It is not positive definite, because each pair is measured on points of its own.
+
+    Args:
+        bandwidth: The standard deviation of the smoothing, one positive number. By default
+            `initialize` takes half a typical lifetime.
+        scale: A positive number. By default `initialize` takes the median distance between
+            diagrams.
 
     >>> round(float(Fisher(bandwidth=1, scale=1)([[0.0, 2.0]], [])), 4)
     0.6185

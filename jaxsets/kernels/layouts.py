@@ -24,7 +24,7 @@ OVERSHOOT_GAIN = 10
 
 
 class Interactions(Spectral):
-    """Features of a layout together with the points that are ``standing`` already."""
+    """The base of kernels on a layout joined with the fixed points in ``standing``."""
 
     spacing: Parameter = measured()
     standing: Parameter = measured("real", optional=True)
@@ -37,13 +37,33 @@ class Interactions(Spectral):
 
 
 class PairSpectrum(Interactions):
-    """A prior on any sum over pairs of a function of their distance and bearing.
+    r"""A prior on any sum over pairs of points of a function of their distance and bearing.
 
-    The features are cosines in the logarithm of the distance, times harmonics of the bearing.
-    Their prior deviation falls as a power of
-    the radial and of the angular frequency, and each harmonic has a gain, so that a fit can find
-    the few that matter. ``spacing`` and ``reach`` are the typical and the largest distance
-    between neighbours that it resolves.
+    It is the linear kernel on these features, for pairs at distance r and bearing a:
+
+    .. math:: g_m (1 + k)^{-\alpha} (1 + m)^{-\beta} \sum_{i < j} w_i w_j
+              \frac{\cos(\pi k u)}{1 + r / c} \{\cos 2ma, \sin 2ma\},
+              \quad u = \frac{\log(1 + r / c)}{\log(1 + R / c)}, \quad c = 0.4 s
+
+    In the plane k runs from 0 to 7, and m from 0 to 24. Otherwise k runs to 15, and the angular
+    terms are quadratic in the direction in three dimensions and absent in the others.
+
+    Args:
+        variance: The factor on the kernel, by default 1. After `initialize` it is about the prior
+            variance over the sets given there.
+        centre, norm: The mean and the scale of the features, which `initialize` measures.
+        spacing: s, the typical distance between neighbours, which `initialize` measures.
+        standing: ``[k, d]`` fixed points that join every layout. By default there are none.
+        reach: R, the largest distance that is resolved. By default `initialize` takes 1.1 times the
+            largest within a layout.
+        radial_decay: alpha, by default 1.
+        angular_decay: beta, by default 0.5.
+        gains: g, a positive number for each m, so that a fit can find the few harmonics that
+            matter. By default all start at 1.
+
+    >>> kernel, pair = PairSpectrum(spacing=1.0, reach=4.0), np.array([[0.0], [1.0]])
+    >>> bool(kernel(pair, pair) == kernel(pair, pair + 2))  # A translation changes nothing.
+    True
     """
 
     reach: Parameter = measured()
@@ -75,11 +95,33 @@ class PairSpectrum(Interactions):
 
 
 class Neighbourhood(Interactions):
-    """A prior on a sum over the points of how crowded each is, with diminishing effect.
+    r"""A prior on a sum over the points of how crowded each is, with diminishing effect.
 
-    In the plane, crowding is measured along strips of three widths in 64 bearings, which serves
-    shadows and lines of sight, and in every dimension within balls, which serves overlap. The
-    dependence on the bearing is smooth at the rate ``angular_decay``, and each axis has a gain.
+    It is the linear kernel on features of this form, for a few windows h and constants gamma:
+
+    .. math:: \sum_i w_i \frac{\gamma c_i}{1 + \gamma c_i},
+              \quad c_i = \sum_{j \ne i} w_j \, h\Big(\frac{x_j - x_i}{s}\Big)
+
+    In every dimension the windows are Gaussian balls of three radii, which model overlap. In the
+    plane they are also strips of three widths in 64 bearings, which model shadows and lines of
+    sight.
+
+    Args:
+        variance: The factor on the kernel, by default 1. After `initialize` it is about the prior
+            variance over the sets given there.
+        centre, norm: The mean and the scale of the features, which `initialize` measures.
+        spacing: s, the typical distance between neighbours, which `initialize` measures.
+        standing: ``[k, d]`` fixed points that join every layout. By default there are none.
+        angular_decay: The prior deviation of frequency m in the bearing falls as
+            ``(1 + m) ** -angular_decay``. By default 0.5.
+        ball_gain: The factor on the balls' features, by default 1.
+        strip_gains: ``[6]`` factors, one for each width and gamma. By default all start at 1.
+        bearing_gains: ``[32]`` factors, one for each pair of opposite bearings. By default all
+            start at 1.
+
+    >>> lone, pair = [[0.0]], [[0.0], [0.5]]
+    >>> float(Neighbourhood(spacing=1.0)(lone, pair))
+    0.0
     """
 
     angular_decay: Parameter = real(0.5)
@@ -123,14 +165,38 @@ class Neighbourhood(Interactions):
 
 
 class PositionSpectrum(Spectral):
-    """A prior on a sum over the points of a smooth function of position, such as a terrain."""
+    r"""A prior on a sum over the points of a smooth function of position, such as a terrain.
+
+    It is the linear kernel on the cosine modes k of a box, other than the constant one:
+
+    .. math:: |k|^{-\mathrm{decay}} e^{-|k|^2 / 2 \, \mathrm{cutoff}^2}
+              \sum_i w_i \prod_a \cos(\pi k_a u_{ia}),
+              \quad u_i = (x_i - \mathrm{lower}) / \mathrm{extent}
+
+    Each axis has 24, 10 or 6 cosines in 1, 2 or 3 dimensions. In more dimensions a mode varies
+    along one axis only.
+
+    Args:
+        variance: The factor on the kernel, by default 1. After `initialize` it is about the prior
+            variance over the sets given there.
+        centre, norm: The mean and the scale of the features, which `initialize` measures.
+        lower, extent: The box's ``[d]`` lower corner and side lengths. By default `initialize`
+            takes the bounding box of all the points.
+        decay: The power by which the modes' prior deviation falls, by default 0.5.
+        cutoff: The number of half waves across the box beyond which modes fade quickly, by default
+            6.
+        extrapolate: Whether further features tell points outside the box from their mirror images
+            inside it, by default True.
+
+    >>> kernel = PositionSpectrum(lower=[0.0], extent=[1.0])
+    >>> bool(kernel([[0.2]], [[0.25]]) > kernel([[0.2]], [[0.9]]))
+    True
+    """
 
     lower: Parameter = measured("real")
     extent: Parameter = measured()
     decay: Parameter = real(0.5)
-    #: The number of half waves across the box beyond which modes fade quickly.
     cutoff: Parameter = positive(6.0)
-    #: Whether further features tell points outside the box from their mirror images inside it.
     extrapolate: bool = static(True)
 
     def survey(self, sets: PointSet) -> Self:
@@ -158,7 +224,20 @@ class PositionSpectrum(Spectral):
 
 
 class CountTrend(Spectral):
-    """A prior on a smooth trend in the number of points."""
+    r"""A prior on a smooth trend in the number of points.
+
+    It is the linear kernel on two features of n, the sum of a set's weights:
+
+    .. math:: \phi(X) = \big(n, \; n \log(1 + n) / 4\big)
+
+    Args:
+        variance: The factor on the kernel, by default 1. After `initialize` it is about the prior
+            variance over the sets given there.
+        centre, norm: The mean and the scale of the features, which `initialize` measures.
+
+    >>> round(float(CountTrend()([[0.0]], [[5.0]])), 2)
+    1.03
+    """
 
     def spectrum(self, x: PointSet) -> Float[Array, "2"]:
         total = x.weights.sum()
@@ -178,9 +257,20 @@ class Site(Protocol):
 
 
 def for_layouts(site: Site) -> Kernel:
-    """A fitted sum of parts for pairs, neighbourhoods, position, density and count.
+    """A kernel for layouts on a site, with parts for pairs, crowding, position, density and count.
 
-    Of the site's fixed points, the 128 nearest to its centre take part in the interactions.
+    Args:
+        site: A `sites.Site`. Its bounds give the box of the position features. Of its fixed points,
+            the 128 nearest to its centre take part in the interactions.
+
+    Returns:
+        The sum of a `PairSpectrum`, a `Neighbourhood`, a `PositionSpectrum`, an `RBF` on the
+        distance that a smoother `PositionSpectrum` induces, and a `CountTrend`. `gp.fit`
+        initialises it and learns the variance of each part.
+
+    >>> from jaxsets.sites import Box
+    >>> for_layouts(Box([0, 0], [1, 1])).positive_definite
+    True
     """
     lower, upper = site.bounds
     distances = np.linalg.norm(site.fixed - (lower + upper) / 2, axis=1)
@@ -188,7 +278,7 @@ def for_layouts(site: Site) -> Kernel:
     standing = site.fixed[nearest] if len(nearest) else None
     reach = site.size + max([site.size, *distances[nearest]])
     box = {"lower": lower, "extent": np.where(upper > lower, upper - lower, 1)}
-    # No sum over points or pairs is exact. This part can fit what they leave near an optimum.
+    # No sum over points or pairs is exact. This part can fit their residual near an optimum.
     density = Induced(PositionSpectrum(variance=fixed(1.0), cutoff=3.0, **box))
     return (
         PairSpectrum(variance=0.5, standing=standing, reach=reach)

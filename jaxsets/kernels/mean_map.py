@@ -28,7 +28,20 @@ class MeanEmbedding(Pairwise):
 
 
 class MeanMap(MeanEmbedding, Kernel):
-    """`clouds.mean_map` as a kernel. The default lengthscale is a quarter of the median distance.
+    r"""`clouds.mean_map` as a kernel: the inner product of kernel mean embeddings.
+
+    .. math:: k(X, Y) = \sum_{i, j} a_i b_j \, \phi(|x_i - y_j| / l)
+
+    The masses a and b each sum to 1, and the Gaussian base is :math:`\phi(r) = e^{-r^2 / 2}`. See
+    Smola et al. (2007).
+
+    Args:
+        lengthscale: l, one positive number or ``[d]`` of them. By default `initialize` takes a
+            quarter of the median distance between points.
+        base: The radial kernel, one of ``"gaussian"`` (the default), ``"matern12"``,
+            ``"matern32"``, ``"matern52"`` and ``"inverse_multiquadric"``.
+        weight: A function from ``[n, d]`` points to ``[n]`` positive numbers, which multiply the
+            masses before they are normalised. By default there is none.
 
     >>> round(float(MeanMap(lengthscale=1)([[0.0, 0.0]], [[1.0, 0.0]])), 4)
     0.6065

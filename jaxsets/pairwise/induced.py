@@ -7,7 +7,17 @@ from jaxsets.pairwise.kernel import Kernel
 
 
 class Induced(Derived, Distance):
-    """The root of ``k(x, x) + k(y, y) - 2 k(x, y)``."""
+    r"""The distance between sets in a kernel's feature space.
+
+    .. math:: d(X, Y) = \sqrt{k(X, X) + k(Y, Y) - 2 k(X, Y)}
+
+    Args:
+        kernel: k. If it is positive definite, the distance is Hilbertian.
+
+    >>> from jaxsets.kernels import Count
+    >>> float(Induced(Count())([[0.0]], [[0.0], [1.0], [2.0]]))
+    2.0
+    """
 
     kernel: Kernel
 

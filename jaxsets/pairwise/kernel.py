@@ -12,7 +12,23 @@ WRAP_FUNCTION = "Wrap a plain function with from_function, and a distance with R
 
 
 class Kernel(Pairwise):
-    """A kernel on sets. Kernels add, multiply, and scale by positive numbers."""
+    """The base class of kernels on sets.
+
+    ``kernel(x, y)`` takes two sets, or batches whose axes broadcast, and gives an array of shape
+    ``[*batch]``. ``a + b``, ``a * b`` and ``2.0 * a`` give a `Sum`, a `Product` and a `Scaled`.
+
+    A subclass is a frozen dataclass and a pytree, with fields from `jaxsets.parameters`. It defines
+    either ``structure``, or ``compare`` and perhaps ``embed``; ``choose`` may set hyperparameters
+    from data. It is taken to be positive definite unless it, or a kernel in its fields, sets
+    ``positive_definite`` to False.
+
+    >>> class SameSize(Kernel):
+    ...     rate: float = positive(0.5)
+    ...     def compare(self, x, y):
+    ...         return jnp.exp(-self.rate * (x.count - y.count) ** 2)
+    >>> round(float(SameSize()([[0.0]], [[0.0], [1.0]])), 4)
+    0.6065
+    """
 
     # NumPy's scalars then leave ``weight * kernel`` to __rmul__.
     __array_ufunc__ = None
@@ -67,7 +83,17 @@ class Binary(Derived, Kernel):
 
 
 class Sum(Binary):
-    """``left + right``."""
+    """The sum of two kernels, which ``left + right`` builds.
+
+    .. math:: k(X, Y) = k_1(X, Y) + k_2(X, Y)
+
+    Args:
+        left, right: The two kernels.
+
+    >>> from jaxsets.kernels import Count
+    >>> float((Count() + Count())([[0.0]], [[0.0], [1.0]]))
+    4.0
+    """
 
     @property
     def has_variance(self) -> bool:
@@ -78,7 +104,17 @@ class Sum(Binary):
 
 
 class Product(Binary):
-    """``left * right``."""
+    r"""The product of two kernels, which ``left * right`` builds.
+
+    .. math:: k(X, Y) = k_1(X, Y) \, k_2(X, Y)
+
+    Args:
+        left, right: The two kernels.
+
+    >>> from jaxsets.kernels import Count
+    >>> float((Count() * Count())([[0.0]], [[0.0], [1.0], [2.0]]))
+    9.0
+    """
 
     @property
     def has_variance(self) -> bool:
@@ -98,7 +134,18 @@ class Unary(Derived, Kernel):
 
 
 class Scaled(Unary):
-    """``variance * kernel``. The factor is fitted, unless it is `fixed`."""
+    r"""A positive multiple of a kernel, which ``variance * kernel`` builds.
+
+    .. math:: k(X, Y) = \mathrm{variance} \, k_0(X, Y)
+
+    Args:
+        kernel: The inner kernel.
+        variance: The factor, by default 1. It is fitted, unless it is `fixed`.
+
+    >>> from jaxsets.kernels import Count
+    >>> float((3.0 * Count())([[0.0]], [[0.0], [1.0]]))
+    6.0
+    """
 
     variance: Parameter = positive(1.0)
     has_variance = True

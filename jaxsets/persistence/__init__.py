@@ -1,4 +1,10 @@
-"""Pure functions of persistence diagrams, whose rows are (birth, death)."""
+"""Pure functions of persistence diagrams.
+
+A diagram is an ``[n, 2]`` array or a `PointSet` whose rows are (birth, death), and may be empty.
+Only `wasserstein`, `bottleneck` and `matching` take infinite bars. Leading batch axes broadcast,
+and are written ``*batch``. In the formulas a bar p has birth b, death d and lifetime pers(p) = d -
+b. Where weights other than 0 and 1 are allowed, a bar counts with its weight.
+"""
 
 from jaxsets.persistence.curves import betti_curve, entropy, landscape, silhouette
 from jaxsets.persistence.diffusion import heat, scale_space, scale_space_distance

@@ -11,7 +11,7 @@ from jaxsets.ops.solvers import NOWHERE
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
 type Partners = tuple[np.ndarray, np.ndarray]
 
-# A total below this share of the dearest move to the diagonal has lost too many digits.
+# A total below this share of the largest cost to the diagonal has lost too many digits.
 RESOLVED = 1e-5
 # The sparse solver wins on large problems in which few pairs gain from being matched.
 SPARSE_SIZE, SPARSE_SHARE = 400**2, 0.2
@@ -59,8 +59,9 @@ def total(moves: np.ndarray, p: float) -> float:
 def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Partners]:
     """The p-Wasserstein distance, and a matching that attains it.
 
-    It is an assignment on what each pair costs beyond sending both bars to the diagonal. A huge
-    bar swamps those costs, so its height is capped at a bound on the total, which then tightens.
+    It solves a linear assignment on what each pair costs beyond sending both bars to the diagonal.
+    A very long bar would round those costs away, so distances to the diagonal are capped at an
+    upper bound on the result, and the problem is solved again as that bound tightens.
     """
     heights, n = np.concatenate([f.heights, g.heights]), len(f.heights)
     if not 0 < n < len(heights):
@@ -104,7 +105,7 @@ def _assign(excess: np.ndarray) -> Partners:
 
 
 class _Cover:
-    """Partners in ``g`` for the longest bars of ``f``, found one bar at a time."""
+    """A matching of the longest bars of ``f`` into ``g``, grown by augmenting paths."""
 
     def __init__(self, f: Bars, g: Bars, ground: float) -> None:
         self.f, self.g, self.ground = f, g, ground
@@ -115,14 +116,14 @@ class _Cover:
         self.partners: list[int] = []
 
     def extend(self, radius: float) -> tuple[float, int, int] | None:
-        """Place the next bar. If the radius must grow: its new value, and the move that sets it."""
+        """Match the next bar. If the radius must grow, return it and the edge that sets it."""
         bar = len(self.partners)
         if bar == self.known:
             self.known += 32
             rows = slice(bar, self.known)
             self.lengths[rows] = separations(self.f.ends[rows], self.g.ends, self.ground)
         self.partners.append(NOWHERE)
-        # The longest free partner in reach is the one that shorter bars will miss least.
+        # Greedily take the longest free partner within the radius: shorter bars need it least.
         free = self.lengths[bar] + self.taken <= radius
         if free[column := int(free.argmax())]:
             self._join(bar, column)
@@ -133,7 +134,7 @@ class _Cover:
         self.partners[row], self.owners[column], self.taken[column] = column, row, np.inf
 
     def _search(self, bar: int, radius: float) -> tuple[float, int, int] | None:
-        """Grow alternating paths from the bar, and the radius only when they are stuck."""
+        """Find an augmenting path from the bar, and raise the radius only if there is none."""
         reach, growth = self.lengths[bar].copy(), None
         parents, unseen = np.full(len(reach), bar), np.ones(len(reach), bool)
         while True:
@@ -185,7 +186,7 @@ def longest_move(f: Bars, g: Bars, ground: float) -> tuple[float, int, int]:
 
 
 def narrowest(f: Bars, g: Bars, ground: float) -> Partners:
-    """A matching whose longest move is as short as can be."""
+    """A matching that attains the bottleneck distance."""
     radius = longest_move(f, g, ground)[0]
     needy = (f.heights > radius).astype(float)[:, None] + (g.heights > radius)
     served = np.where(separations(f.ends, g.ends, ground) <= radius, -needy, 0)

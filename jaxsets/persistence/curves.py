@@ -13,7 +13,7 @@ from jaxsets.ops.sums import field
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.diffusion import lifetimes
 
-# Up to here, carrying the top levels along the bars beats sorting all the tents.
+# Up to this many levels, a running top-k over the bars is faster than sorting all the tents.
 FEW_LEVELS = 16
 BARS_PER_STEP = 4
 
@@ -49,9 +49,17 @@ def top_tents(f: PointSet, t: Float[Array, "t"], levels: int) -> Float[Array, "l
 
 @set_function(WHOLE_DIAGRAM, sets=1, static=("levels",), check=check_arguments)
 def landscape(f: PointSet, t: Float[ArrayLike, "t"], levels: int) -> Float[Array, "levels t"]:
-    r"""The first levels of the persistence landscape (Bubenik) at the times ``t``.
+    r"""The first levels of the persistence landscape (Bubenik, 2015).
 
     .. math:: \lambda_k(t) = \text{the $k$-th largest of } \max(0, \min(t - b, d - t))
+
+    Args:
+        f: A diagram of shape ``[n, 2]``, or a batch of them. Weights must be 0 or 1.
+        t: The ``[t]`` times at which to evaluate it.
+        levels: The number of levels, which must be static under ``jit``.
+
+    Returns:
+        An array of shape ``[*batch, levels, t]``, with the highest level first.
 
     >>> landscape([[0, 4], [1, 3]], t=[1, 2], levels=3).tolist()
     [[1.0, 2.0], [0.0, 1.0], [0.0, 0.0]]
@@ -62,10 +70,20 @@ def landscape(f: PointSet, t: Float[ArrayLike, "t"], levels: int) -> Float[Array
 
 @set_function(DIAGRAM, sets=1, check=check_arguments)
 def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> Float[Array, "t"]:
-    r"""The mean of the tents, weighted by a power of their lifetimes. An empty diagram gives 0.
+    r"""The mean of the bars' tent functions, weighted by a power of their lifetimes.
 
-    .. math:: \sum_p \mathrm{pers}(p)^{power} \max(0, \min(t - b, d - t))
-              \Big/ \sum_p \mathrm{pers}(p)^{power}
+    .. math:: \phi(t) = \frac{\sum_p \mathrm{pers}(p)^\alpha \max(0, \min(t - b, d - t))}
+                             {\sum_p \mathrm{pers}(p)^\alpha}
+
+    See Chazal et al. (2014).
+
+    Args:
+        f: A diagram of shape ``[n, 2]``, or a batch of them.
+        t: The ``[t]`` times at which to evaluate it.
+        power: The exponent alpha, from 0 up, by default 1.
+
+    Returns:
+        An array of shape ``[*batch, t]``. An empty diagram gives 0.
 
     >>> [round(value, 4) for value in silhouette([[0, 6], [2, 4]], t=[1, 3]).tolist()]
     [0.75, 2.5]
@@ -84,7 +102,16 @@ def silhouette(f: PointSet, t: Float[ArrayLike, "t"], power: ScalarLike = 1) -> 
 
 @set_function(DIAGRAM, sets=1, check=check_arguments)
 def betti_curve(f: PointSet, t: Float[ArrayLike, "t"]) -> Float[Array, "t"]:
-    """The number of bars with ``birth <= t < death``, each counted with its mass.
+    r"""The number of bars that are alive at each time, each counted with its weight.
+
+    .. math:: \beta(t) = \sum_p 1[b \le t < d]
+
+    Args:
+        f: A diagram of shape ``[n, 2]``, or a batch of them.
+        t: The ``[t]`` times at which to evaluate it.
+
+    Returns:
+        An array of shape ``[*batch, t]``.
 
     >>> betti_curve([[0, 2], [1, 3]], t=[0, 1, 2, 3]).tolist()
     [1.0, 2.0, 1.0, 0.0]
@@ -99,16 +126,22 @@ def betti_curve(f: PointSet, t: Float[ArrayLike, "t"]) -> Float[Array, "t"]:
 
 @set_function(DIAGRAM, sets=1)
 def entropy(f: PointSet) -> Float[Array, ""]:
-    r"""The persistent entropy. An empty diagram has 0.
+    r"""The persistent entropy: the Shannon entropy of the normalised lifetimes.
 
     .. math:: -\sum_p s_p \log s_p, \qquad s_p = \mathrm{pers}(p) \Big/ \sum_q \mathrm{pers}(q)
+
+    Args:
+        f: A diagram of shape ``[n, 2]``, or a batch of them.
+
+    Returns:
+        The entropy in nats, of shape ``[*batch]``. An empty diagram gives 0.
 
     >>> round(float(entropy([[0, 1], [5, 6]])), 4)
     0.6931
     """
     spans = lifetimes(f)
     total, longest = (f.weights * spans).sum(), jnp.arange(f.capacity) == spans.argmax()
-    # A share close to 1 has its digits in what the other bars leave.
+    # For a share close to 1, log1p of the other bars' total avoids cancellation.
     rest = ((f.weights - longest) * spans).sum()
     logs = jnp.where(
         longest & (f.weights >= 1),

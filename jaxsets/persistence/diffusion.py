@@ -41,9 +41,22 @@ def heat_embedding(sigma: ScalarLike, weight: Weight | None) -> MirroredGaussian
 def heat(
     f: PointSet, at: Float[ArrayLike, "*places 2"], sigma: ScalarLike, weight: Weight | None = None
 ) -> Float[Array, "*places"]:
-    r"""The heat at the places ``at`` after time ``sigma``, with the diagonal held at zero.
+    r"""The solution of the heat equation that starts from the bars and is 0 on the diagonal.
 
     .. math:: \Psi(x) = \frac{1}{4\pi\sigma} \sum_p e^{-|x-p|^2/4\sigma} - e^{-|x-\bar p|^2/4\sigma}
+
+    The bar :math:`\bar p` is p mirrored in the diagonal. This is the feature map of `scale_space`
+    (Reininghaus et al., 2015).
+
+    Args:
+        f: A diagram of shape ``[n, 2]``, or a batch of them.
+        at: The ``[*places, 2]`` points (birth, death) at which to evaluate it.
+        sigma: The diffusion time, a positive number in squared units of the diagram.
+        weight: A function from ``[n]`` lifetimes to ``[n]`` factors on the bars' masses. By default
+            there is none.
+
+    Returns:
+        An array of shape ``[*batch, *places]``. Below the diagonal its sign is reversed.
 
     >>> [round(float(v), 4) for v in heat([[0.0, 1.0]], [[0.0, 1.0], [0.5, 0.5]], sigma=0.5)]
     [0.1006, 0.0]
@@ -67,11 +80,22 @@ def heat(
 def scale_space(
     f: PointSet, g: PointSet, sigma: ScalarLike, weight: Weight | None = None
 ) -> Float[Array, ""]:
-    r"""Inner product of two diagrams' heat embeddings at scale ``sigma``.
+    r"""The persistence scale-space kernel (Reininghaus et al., 2015).
 
-    .. math:: \frac{1}{8\pi\sigma} \sum_{p, q} e^{-|p-q|^2/8\sigma} - e^{-|p-\bar q|^2/8\sigma}
+    .. math:: k(F, G) = \frac{1}{8\pi\sigma} \sum_{p \in F, q \in G}
+              e^{-|p-q|^2/8\sigma} - e^{-|p-\bar q|^2/8\sigma}
 
-    ``weight``, a function of the lifetime, multiplies each point's mass.
+    The bar :math:`\bar q` is q mirrored in the diagonal. The kernel is the inner product of the
+    diagrams' `heat` above the diagonal.
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them.
+        sigma: The diffusion time, a positive number in squared units of the diagrams.
+        weight: A function from ``[n]`` lifetimes to ``[n]`` factors on the bars' masses. By default
+            there is none.
+
+    Returns:
+        The kernel's value, of shape ``[*batch]``.
 
     >>> bar = [[0.0, 1.0]]
     >>> round(float(scale_space(bar, bar, sigma=0.5)), 4)
@@ -84,7 +108,18 @@ def scale_space(
 def scale_space_distance(
     f: PointSet, g: PointSet, sigma: ScalarLike, weight: Weight | None = None
 ) -> Float[Array, ""]:
-    """The L2 distance between two diagrams' heat embeddings.
+    r"""The L2 distance between two diagrams' heat embeddings, for the `scale_space` kernel k.
+
+    .. math:: d(F, G) = \sqrt{k(F, F) + k(G, G) - 2 k(F, G)}
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them.
+        sigma: The diffusion time, a positive number in squared units of the diagrams.
+        weight: A function from ``[n]`` lifetimes to ``[n]`` factors on the bars' masses. By default
+            there is none.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> round(float(scale_space_distance([[0.0, 1.0]], [], sigma=0.5)), 4)
     0.1769

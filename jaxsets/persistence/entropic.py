@@ -33,7 +33,7 @@ def _smoothed_cost(
     fixed = jax.lax.stop_gradient(jnp.where(live, excess, jnp.inf))
 
     def price(excess: Array, other: Array, heat: Array) -> Array:
-        """What each row's bar must charge so that it is matched at most once."""
+        """Sinkhorn's update of the rows' dual potentials: each bar is matched at most once."""
         best = -(excess + other).min(1).clip(max=0)
         terms = jnp.exp((-((excess + other) + best[:, None]) / heat).clip(NEVER, 0))
         return jnp.maximum(best + heat * (jnp.log(terms.sum(1)) - 1), 0)
@@ -41,11 +41,11 @@ def _smoothed_cost(
     def sweep(prices: Array, heat: Array) -> tuple[Array, None]:
         return price(fixed.T, price(fixed, prices, heat), heat), None
 
-    # Cooling from the dearest move lets the prices travel far in few steps.
+    # Epsilon scaling: annealing from the largest cost speeds up convergence.
     hottest = jnp.maximum(jnp.maximum(left.max(), right.max()), epsilon)
     cooling = jnp.linspace(1, -1, steps + 1, dtype=f.dtype)[1:].clip(0)
     heats = jax.lax.stop_gradient(epsilon * (hottest / epsilon) ** cooling)
-    # At the optimum the value does not change with the prices, so they need no gradient.
+    # By the envelope theorem, the dual potentials need no gradient.
     columns = jax.lax.scan(sweep, jnp.zeros(g.capacity, f.dtype), heats)[0]
     rows = jax.lax.stop_gradient(price(fixed, columns, epsilon))
     exponents = -((excess + columns) + rows[:, None]) / epsilon - 1
@@ -78,12 +78,24 @@ def entropic_wasserstein(
     epsilon: ScalarLike = 0.02,
     steps: int = 200,
 ) -> Float[Array, ""]:
-    r"""An approximation to `wasserstein` in pure JAX, which stays on the device.
+    r"""A debiased Sinkhorn approximation to `wasserstein`, which stays on the device.
 
     .. math:: \Big( C(F, G) - \tfrac12 C(F, F) - \tfrac12 C(G, G) \Big)^{1/p}
 
-    C is the least cost of a fractional matching P plus :math:`\epsilon h^p \sum P \log P`, where
-    h is the bars' mean distance to the diagonal. A smaller ``epsilon`` needs more ``steps``.
+    C is the least cost of a fractional matching P plus :math:`\epsilon h^p \sum P \log P`, where h
+    is the bars' mean distance to the diagonal. For entropic transport see Cuturi (2013).
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them. Weights must be 0 or
+            1.
+        p: The order, a finite number from 1 up, by default 1.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
+        epsilon: The strength of the regularisation, by default 0.02. A smaller one needs more
+            steps.
+        steps: The number of Sinkhorn iterations, by default 200.
+
+    Returns:
+        The approximate distance, of shape ``[*batch]``.
 
     >>> round(float(entropic_wasserstein([[1, 2], [0, 8]], [[1, 8]])), 2)
     1.5

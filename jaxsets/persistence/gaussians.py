@@ -29,9 +29,18 @@ def gaussian_embedding(bandwidth: ArrayLike, weight: Weight | None) -> GaussianS
 def weighted_gaussian(
     f: PointSet, g: PointSet, bandwidth: ScalarLike, weight: Weight | None = jnp.arctan
 ) -> Float[Array, ""]:
-    r"""The persistence-weighted Gaussian kernel (Kusano, Fukumizu and Hiraoka).
+    r"""The persistence-weighted Gaussian kernel (Kusano, Fukumizu and Hiraoka, 2016).
 
-    .. math:: \sum_{p, q} w(\mathrm{pers}\,p)\, w(\mathrm{pers}\,q)\, e^{-|p-q|^2 / 2h^2}
+    .. math:: k(F, G) = \sum_{p \in F, q \in G}
+              w(\mathrm{pers}\,p)\, w(\mathrm{pers}\,q)\, e^{-|p-q|^2 / 2h^2}
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them.
+        bandwidth: h, a positive number.
+        weight: w, a function of ``[n]`` lifetimes, by default ``arctan``. None stands for 1.
+
+    Returns:
+        The kernel's value, of shape ``[*batch]``.
 
     >>> round(float(weighted_gaussian([[0, 1]], [[0, 1]], bandwidth=1)), 4)
     0.6169
@@ -47,10 +56,22 @@ def image(
     bandwidth: ScalarLike,
     weight: Weight | None = identity,
 ) -> Float[Array, "b l"]:
-    r"""The persistence image (Adams et al.), at the nodes of a grid of births and lifetimes.
+    r"""The persistence image (Adams et al., 2017), on a grid of births and lifetimes.
 
-    .. math:: \frac{1}{2\pi h^2} \sum_p w(\mathrm{pers}\,p)\,
+    .. math:: \rho(x) = \frac{1}{2\pi h^2} \sum_p w(\mathrm{pers}\,p)\,
               e^{-|x - (b_p, \mathrm{pers}\,p)|^2 / 2h^2}
+
+    The surface is evaluated at the nodes, and not integrated over pixels.
+
+    Args:
+        f: A diagram of shape ``[n, 2]``, or a batch of them.
+        births: The grid's ``[b]`` births.
+        lifetimes: The grid's ``[l]`` lifetimes.
+        bandwidth: h, a positive number.
+        weight: w, a function of ``[n]`` lifetimes, by default the identity. None stands for 1.
+
+    Returns:
+        An array of shape ``[*batch, b, l]``.
 
     >>> pixels = image([[0, 2]], births=[0, 1], lifetimes=[2], bandwidth=1)
     >>> pixels.shape, round(float(pixels[0, 0]), 4)

@@ -18,7 +18,10 @@ from jaxsets.persistence.diffusion import lifetimes
 
 
 class Densities(NamedTuple):
-    """Gaussian sums from one diagram, at some bars (first row) and at their feet (second)."""
+    """One diagram's Gaussian sums at some bars (row 0) and their diagonal projections (row 1).
+
+    The Gaussians are centred on its bars in ``bars``, and on their projections in ``feet``.
+    """
 
     bars: Float[Array, "2 n"]
     feet: Float[Array, "2 n"]
@@ -34,11 +37,11 @@ class Smoothed(NamedTuple):
 
 
 def _densities(f: PointSet, g: PointSet, bandwidth: Array) -> tuple[Densities, Densities]:
-    """Those of f at the bars of g, and those of g at the bars of f."""
+    """The densities of f at the bars of g, and those of g at the bars of f."""
     rate = 0.5 / bandwidth
 
     def sums(rows: PointSet) -> tuple[Array, Array]:
-        # A Gaussian separates along and across the diagonal, and across it a foot is at 0.
+        # A Gaussian separates along and across the diagonal, and projections lie at 0 across it.
         births, deaths = ((rows.points[:, k, None] - g.points[:, k]) * rate for k in range(2))
         along = jnp.exp(-((births + deaths) ** 2))
         near = jnp.exp(-2 * (births**2 + deaths**2))
@@ -70,14 +73,14 @@ def _densities(f: PointSet, g: PointSet, bandwidth: Array) -> tuple[Densities, D
 
 
 def smoothed(f: PointSet, bandwidth: Array) -> Smoothed:
-    """The work for one diagram."""
+    """A diagram with its densities at its own bars, which every pair reuses."""
     if jnp.ndim(bandwidth):
         raise ValueError(f"bandwidth must be one number, not of shape {jnp.shape(bandwidth)}.")
     return Smoothed(f, _densities(f, f, bandwidth)[0])
 
 
 def fisher_angle(a: Smoothed, b: Smoothed, bandwidth: Array) -> Float[Array, ""]:
-    """The work for one pair."""
+    """`fisher` for two smoothed diagrams."""
     f, g = a.diagram, b.diagram
     at_g, at_f = _densities(f, g, bandwidth)
     first, second = Densities(*map(_join, a.own, at_g)), Densities(*map(_join, at_f, b.own))
@@ -107,12 +110,19 @@ def fisher_information(bandwidth: ScalarLike) -> Direct:
 
 @set_function(DIAGRAM, positive=("bandwidth",))
 def fisher(f: PointSet, g: PointSet, bandwidth: ScalarLike) -> Float[Array, ""]:
-    r"""The Fisher information distance, between 0 and :math:`\pi/2`.
+    r"""The Fisher information distance between smoothed diagrams (Le and Yamada, 2018).
 
-    .. math:: \arccos \sum_x \sqrt{r(x) s(x)}
+    .. math:: d(F, G) = \arccos \sum_x \sqrt{r(x) s(x)}
 
-    Each diagram gains the other's projections on the diagonal. r and s are their sums of
-    Gaussians at all the points x of both, scaled to sum to 1.
+    Each diagram gains the other's projections on the diagonal. r and s are their sums of Gaussians
+    at all the points x of both, scaled to sum to 1.
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them.
+        bandwidth: The standard deviation of the Gaussians, one positive number.
+
+    Returns:
+        The distance, between 0 and :math:`\pi/2`, of shape ``[*batch]``.
 
     >>> round(float(fisher([[0, 2]], [], bandwidth=1)), 4)
     0.4804

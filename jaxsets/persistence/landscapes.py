@@ -42,7 +42,7 @@ class Pieces(NamedTuple):
 
 
 def barcode(f: PointSet) -> Barcode:
-    """The work for one diagram."""
+    """A diagram's bars, sorted by birth."""
     births, deaths = f.points.T
     live = deaths > births
     last = jax.lax.stop_gradient(deaths[jnp.where(live, deaths, -jnp.inf).argmax()])
@@ -51,7 +51,7 @@ def barcode(f: PointSet) -> Barcode:
 
 
 def pair_cost(n: int, m: int, d: int) -> int:
-    """About how many numbers a pair works through, with a level for every tenth bar."""
+    """An estimate of the array elements that a pair takes, with a level for every tenth bar."""
     return 16 * (n + m) * (4 + (n + m) // 20)
 
 
@@ -69,7 +69,10 @@ def _running_maximum_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple
 
 
 def _peel(bars: Barcode) -> tuple[Barcode, Barcode]:
-    """The corners of the top level in order of time, each as a bar's apex; and the bars below."""
+    """The top level's breakpoints in order of time, and the bars that form the levels below.
+
+    Each breakpoint is stored as the bar whose tent peaks there.
+    """
     births, deaths = bars
     latest = _running_maximum(deaths)
     before = jnp.concatenate([births[:1], latest[:-1]])
@@ -98,7 +101,7 @@ def _pieces_from(own: Barcode, other: Barcode, times: Array, others: Array, side
     after = Barcode(*(ends[jnp.minimum(ranks, count - 1)] for ends in other))
     following = Barcode(*(jnp.concatenate([ends[1:], ends[-1:]]) for ends in own))
 
-    def level(corner: Barcode, left: Barcode, right: Barcode, inside: Any) -> tuple[Array, Array]:
+    def level(corner: Barcode, left: Barcode, right: Barcode, inside: Array) -> tuple[Array, Array]:
         """At a corner's time: the height of the level through left and right, and its lead."""
         apex = (corner.deaths - corner.births) / 2
         lead = ordered(corner.births - right.births, left.deaths - corner.deaths)[1]
@@ -135,7 +138,7 @@ def _product(pieces: Pieces, total: Array) -> Array:
 
 
 def _distance(pieces: Pieces, total: tuple[Array, Array], p: float) -> tuple[Array, Array]:
-    """The largest gap so far, and the integral of the p-th power of the gap over that."""
+    """Update the largest gap so far, and the integral of ``|gap / largest|^p``."""
     (start, end), (before, integral) = pieces.gaps, total
     low, high = ordered(jnp.abs(start), jnp.abs(end))
     largest = jnp.maximum(before, high.max())
@@ -195,13 +198,13 @@ def _over_levels(add: Callable, zero: Any, a: Barcode, b: Barcode, either: bool)
 
 
 def barcode_product(a: Barcode, b: Barcode) -> Float[Array, ""]:
-    """The work for one pair in `landscape_product`."""
+    """`landscape_product` for sorted bars."""
     total = _over_levels(_product, jnp.zeros((), a.births.dtype), a, b, either=False)
     return nan_where(total, jnp.isnan(a.births[0] + b.births[0]))
 
 
 def barcode_distance(a: Barcode, b: Barcode, p: float) -> Float[Array, ""]:
-    """The work for one pair in `landscape_distance`."""
+    """`landscape_distance` for sorted bars."""
     p, zero = float(p), jnp.zeros((), a.births.dtype)
     largest, integral = _over_levels(partial(_distance, p=p), (zero, zero), a, b, either=True)
     distance = largest if p == math.inf else largest * safe_power(integral, 1 / p)
@@ -210,9 +213,16 @@ def barcode_distance(a: Barcode, b: Barcode, p: float) -> Float[Array, ""]:
 
 @set_function(WHOLE_DIAGRAM)
 def landscape_product(f: PointSet, g: PointSet) -> Float[Array, ""]:
-    r"""The exact inner product of two landscapes, over all their levels.
+    r"""The exact inner product of two persistence landscapes (Bubenik, 2015), over all levels.
 
-    .. math:: \sum_k \int \lambda_k(t)\, \mu_k(t)\, dt
+    .. math:: k(F, G) = \sum_k \int \lambda_k(t)\, \mu_k(t)\, dt
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them. Weights must be 0 or
+            1.
+
+    Returns:
+        The kernel's value, of shape ``[*batch]``.
 
     >>> round(float(landscape_product([[-3, 3]], [[-3, 3]])), 4)
     18.0
@@ -222,9 +232,17 @@ def landscape_product(f: PointSet, g: PointSet) -> Float[Array, ""]:
 
 @set_function(WHOLE_DIAGRAM, static=("p",), check=check_arguments)
 def landscape_distance(f: PointSet, g: PointSet, p: float = 2) -> Float[Array, ""]:
-    r"""The exact L_p distance between two landscapes, for p from 1 to inf.
+    r"""The exact L_p distance between two persistence landscapes (Bubenik, 2015), over all levels.
 
-    .. math:: \Big( \sum_k \int |\lambda_k(t) - \mu_k(t)|^p\, dt \Big)^{1/p}
+    .. math:: d(F, G) = \Big( \sum_k \int |\lambda_k(t) - \mu_k(t)|^p\, dt \Big)^{1/p}
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them. Weights must be 0 or
+            1.
+        p: The order, from 1 to inf, by default 2. It must be static under ``jit``.
+
+    Returns:
+        The distance, of shape ``[*batch]``.
 
     >>> float(landscape_distance([[-3, 3]], [[-2, 4]], p=float("inf")))
     1.0

@@ -18,7 +18,7 @@ BAR_WIDTH = 0.7
 
 
 def pixels(size: int) -> np.ndarray:
-    """The places of the pixels along an axis."""
+    """The pixels' coordinates along an axis."""
     return np.linspace(-MARGIN, 1 + MARGIN, size)
 
 

@@ -18,7 +18,7 @@ TOLERANCE = 0.01
 
 
 def squared_norms(sets: PointSet, unit: float) -> Values:
-    """Each landscape's, with lengths in this unit."""
+    """The squared L2 norm of each diagram's landscape, with lengths in this unit."""
     return (_lifetimes(sets, unit) ** 3).sum(-1) / 12
 
 
@@ -48,7 +48,10 @@ def depths(sets: PointSet) -> tuple[Values, Values]:
 
 
 def below(sets: PointSet, levels: int, unit: float) -> Values:
-    """A bound on the part of `squared_norms` below these levels: the bars born in a crowd."""
+    """A bound on the part of `squared_norms` beyond the first ``levels`` levels.
+
+    It counts the bars that are born while at least that many are alive.
+    """
     xp, lifetimes = namespace(sets), _lifetimes(sets, unit)
     if sets.capacity <= levels:
         return 0 * lifetimes[..., 0]

@@ -21,7 +21,10 @@ class Ranked(NamedTuple):
 
 
 class Matcher(Solver):
-    """Unless ``complete``, a bottleneck matching holds only the moves that may be the longest."""
+    """The host solver for the Wasserstein and bottleneck distances.
+
+    Unless ``complete``, a bottleneck matching holds only the edges that may be the longest.
+    """
 
     # A float64 for each pair of bars takes 4 GiB at this size.
     limit = 2**29

@@ -19,11 +19,14 @@ from jaxsets.persistence.solvers import Matcher
 
 
 class Matching(NamedTuple):
-    """An optimal matching. A partner of -1 stands for the diagonal, and padding has it too."""
+    """What `matching` returns. A partner of -1 is the diagonal, and padding has it too."""
 
+    #: The cost of the matching, of shape ``[*batch]``.
     distance: Float[Array, "*batch"]
-    forward: Int[Array, "*batch n"]  #: for each bar of f, its partner's row in g
-    backward: Int[Array, "*batch m"]  #: for each bar of g, its partner's row in f
+    #: For each bar of f, its partner's row in g, of shape ``[*batch, n]``.
+    forward: Int[Array, "*batch n"]
+    #: For each bar of g, its partner's row in f, of shape ``[*batch, m]``.
+    backward: Int[Array, "*batch m"]
 
 
 def height(f: PointSet, ground: float) -> Float[Array, "n"]:
@@ -38,7 +41,7 @@ def optimal_matching(
     p, ground = float(p), float(ground)
     rows, columns, *_ = solved_flows(partial(Matcher, p, ground, complete=complete), f, g)
     even = (_essential_counts(f) == _essential_counts(g)).all()
-    # An infinite end meets only its like, so any common value will do.
+    # An infinite end is matched only with another, so any common value will do.
     f, g = (x.with_points(jnp.where(jnp.isinf(x.points), 0, x.points)) for x in (f, g))
     start, end = f.with_points(f.points[rows]), g.with_points(g.points[columns])
     leaves, arrives = rows != NOWHERE, columns != NOWHERE
@@ -74,12 +77,23 @@ def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
 def wasserstein(
     f: PointSet, g: PointSet, p: float = 1, ground: float = math.inf
 ) -> Float[Array, ""]:
-    r"""The exact p-Wasserstein distance, in the ``ground`` norm. It calls the host.
+    r"""The exact p-Wasserstein distance between diagrams.
 
-    .. math:: W_p = \min_\gamma \Big( \sum_u |u - \gamma(u)|^p \Big)^{1/p}
+    .. math:: W_p(F, G) = \min_\gamma \Big( \sum_u |u - \gamma(u)|^p \Big)^{1/p}
 
-    Any bar may go to the diagonal. Bars that never die are matched in order of birth, and those
-    born at -inf in order of death. Unequal counts of either give inf.
+    A matching may send any bar to the diagonal. Bars that never die are matched in order of birth,
+    and those born at -inf in order of death. The matching is found on the host, and derivatives
+    hold it fixed. See Cohen-Steiner et al. (2010).
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them. Weights must be 0 or
+            1.
+        p: The order, from 1 (the default) to inf. It must be static under ``jit``.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
+
+    Returns:
+        The distance, of shape ``[*batch]``. It is inf if the diagrams have unequal counts of either
+        kind of infinite bar.
 
     >>> float(wasserstein([[1, 2], [0, 8]], [[1, 8]]))
     1.5
@@ -96,7 +110,18 @@ def wasserstein(
 def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Array, ""]:
     r"""The exact bottleneck distance, which is `wasserstein` at infinite p. It calls the host.
 
-    .. math:: W_\infty = \min_\gamma \max_u |u - \gamma(u)|
+    .. math:: W_\infty(F, G) = \min_\gamma \max_u |u - \gamma(u)|
+
+    See Cohen-Steiner, Edelsbrunner and Harer (2007).
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them. Weights must be 0 or
+            1.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
+
+    Returns:
+        The distance, of shape ``[*batch]``. It is inf if the diagrams have unequal counts of a kind
+        of infinite bar.
 
     >>> float(bottleneck([[1, 2], [0, 8]], [[1, 8]]))
     1.0
@@ -110,7 +135,16 @@ def _padded_matching(f: PointSet, g: PointSet, p: float, ground: float) -> Match
 
 
 def matching(f: Sets, g: Sets, p: float = 1, ground: float = math.inf) -> Matching:
-    """`wasserstein` with a matching that attains it; ``p=inf`` gives the bottleneck's.
+    """The `wasserstein` distance, with a matching that attains it.
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``, or batches of them. Weights must be 0 or
+            1.
+        p: The order, from 1 (the default) up. With inf it is a bottleneck matching.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
+
+    Returns:
+        A `Matching`.
 
     >>> found = matching([[1, 2], [0, 8]], [[1, 8]])
     >>> float(found.distance), found.forward.tolist(), found.backward.tolist()

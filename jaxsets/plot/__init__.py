@@ -1,4 +1,4 @@
-"""Pictures. Each function draws on ``ax``, or on a new figure, and returns the axes."""
+"""Pictures, which need ``jaxsets[plot]``. Each function draws on axes and returns them."""
 
 from jaxsets.plot.diagrams import diagram, heat, landscape, matching
 from jaxsets.plot.layouts import layout

@@ -25,7 +25,7 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def plain(text: Any) -> str:
-    """Text that Matplotlib shows as it is: two dollar signs would start a formula."""
+    """Text with its dollar signs escaped, which Matplotlib would read as a formula."""
     return str(text).replace("$", r"\$")
 
 
@@ -35,12 +35,12 @@ def dots(ax: Axes, points: np.ndarray, **style: Any) -> Any:
 
 
 def legend(ax: Axes, entries: list[tuple[Any, Any]], **options: Any) -> None:
-    """A legend of (artist, name) pairs. Given outright, a name may start with an underscore."""
+    """A legend of (artist, name) pairs. Explicit labels may start with an underscore."""
     ax.legend([artist for artist, _ in entries], [plain(name) for _, name in entries], **options)
 
 
 def colour_bar(ax: Axes, picture: Any, label: str) -> None:
-    """A scale as tall as the picture, whatever its aspect."""
+    """A colour bar as tall as the axes, whatever their aspect."""
     ax.figure.colorbar(picture, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label=plain(label))
 
 

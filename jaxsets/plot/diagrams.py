@@ -11,15 +11,24 @@ from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import PointSet, producers
 from jaxsets.core.sets.domains import ANY_DIAGRAM
 from jaxsets.core.sets.rows import Rows
+from jaxsets.persistence.diffusion import Weight
 from jaxsets.plot.canvas import ACCENT, MUTED, Axes, axes, colour_bar, dots, legend, points_of
 
 MARKERS = "o^sDv"
 
 
 def diagram(bars: Any, *, ax: Axes | None = None) -> Axes:
-    """One diagram, in any form that `diagrams` takes, or a dict of named ``[n, 2]`` diagrams.
+    """Draw a persistence diagram, with a colour for each homology dimension.
 
-    Each dimension has its own colour, and bars that never die lie on a line marked ∞.
+    Bars that never die lie on a line marked ∞.
+
+    Args:
+        bars: One diagram, in any form that `diagrams` takes, or a dict of named ``[n, 2]``
+            diagrams.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
 
     >>> diagram([(0, (0.0, math.inf)), (1, (1.0, 2.0))]).get_legend().texts[1].get_text()
     'H1'
@@ -46,7 +55,18 @@ def matching(
     names: tuple[str, str] = ("f", "g"),
     ax: Axes | None = None,
 ) -> Axes:
-    """Two diagrams and an optimal matching between them; with ``p=inf``, the bottleneck's.
+    """Draw two diagrams and an optimal matching between them, with its cost as the title.
+
+    Args:
+        f, g: Diagrams of shape ``[n, 2]`` and ``[m, 2]``.
+        p: The order of the Wasserstein distance, by default 1. With inf it is the bottleneck
+            distance.
+        ground: The order of the norm in the plane, from 1 to inf (the default).
+        names: The diagrams' names in the legend, by default "f" and "g".
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
 
     >>> matching([[1, 2], [0, 8]], [[1, 8]]).get_title()
     '1-Wasserstein distance 1.5'
@@ -71,9 +91,25 @@ def matching(
 
 
 def heat(
-    bars: Any, sigma: float, weight: Any = None, *, resolution: int = 200, ax: Axes | None = None
+    bars: Any,
+    sigma: float,
+    weight: Weight | None = None,
+    *,
+    resolution: int = 200,
+    ax: Axes | None = None,
 ) -> Axes:
-    """`persistence.heat` above the diagonal, with the diagram's points on top.
+    """Draw `persistence.heat` above the diagonal, with the diagram's points on top.
+
+    Args:
+        bars: A diagram of shape ``[n, 2]``.
+        sigma: The diffusion time, a positive number.
+        weight: A function from ``[n]`` lifetimes to ``[n]`` factors on the bars' masses. By default
+            there is none.
+        resolution: The number of pixels along each side, by default 200.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
 
     >>> heat([[0, 1]], sigma=0.01).get_ylabel()
     'death'
@@ -99,7 +135,16 @@ def heat(
 def landscape(
     bars: Any, levels: int = 5, *, resolution: int = 1000, ax: Axes | None = None
 ) -> Axes:
-    """The first ``levels`` levels of `persistence.landscape`, without those that are zero.
+    """Draw the first levels of `persistence.landscape`, without those that are zero.
+
+    Args:
+        bars: A diagram of shape ``[n, 2]``.
+        levels: The most levels to draw, by default 5.
+        resolution: The number of times at which they are sampled, by default 1000.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
 
     >>> len(landscape([[0, 4], [1, 3]]).lines)
     2
@@ -158,7 +203,9 @@ def _frame(ax: Axes, groups: list[np.ndarray]) -> float:
     return top + step
 
 
-def _scatter(ax: Axes, groups: dict[Any, np.ndarray], top: float, names: Any = None) -> None:
+def _scatter(
+    ax: Axes, groups: dict[Any, np.ndarray], top: float, names: tuple[str, str] | None = None
+) -> None:
     artists = [
         dots(
             ax,

@@ -9,10 +9,17 @@ from jaxsets.sites import Site
 
 
 def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **style: Any) -> Axes:
-    """One layout in 1 or 2 dimensions: an array, a `PointSet`, a trial or an optimiser's result.
+    """Draw one layout in 1 or 2 dimensions.
 
-    With a site come its outline, its fixed points, and a circle of half the minimum spacing around
-    each point: in a feasible layout no two overlap. ``style`` goes to Matplotlib's ``scatter``.
+    Args:
+        layout: An ``[n, d]`` array, a `PointSet`, a trial or an optimiser's result.
+        site: A site, which adds its outline, its fixed points, and a disc of half the minimum
+            spacing in radius around each point. In a feasible layout no two overlap.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+        **style: Options for Matplotlib's ``scatter``.
+
+    Returns:
+        The axes.
 
     >>> from jaxsets.sites import Disc
     >>> layout([[0, 0], [3, 1]], Disc((0, 0), 5, min_spacing=2)).get_xlabel()
@@ -36,7 +43,7 @@ def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **s
 
 
 def check_drawable(points: np.ndarray, site: Site | None) -> None:
-    """Refuse a layout that does not lie in the page, or in its site's space."""
+    """Refuse a layout of more than two dimensions, or of another dimension than its site."""
     if points.shape[1] > 2:
         raise ValueError(
             f"This layout is {points.shape[1]}-D. Draw two of its coordinates, as layout[:, :2]."

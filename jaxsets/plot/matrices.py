@@ -11,9 +11,17 @@ MAX_NAMED_CLASSES = 30
 
 
 def gram(matrix: ArrayLike, labels: Any = None, *, name: str = "", ax: Axes | None = None) -> Axes:
-    """A Gram or distance matrix, with NaN and infinite entries in red.
+    """Draw a Gram or distance matrix, with NaN and infinite entries in red.
 
-    With one of ``labels`` for each set, rows and columns are grouped by class.
+    Args:
+        matrix: An ``[n, m]`` array.
+        labels: For a square matrix, the ``[n]`` classes by which to group rows and columns. Up to
+            30 classes are named on the axes. By default the order is kept.
+        name: The label of the colour bar, by default empty.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
 
     >>> [tick.get_text() for tick in gram(np.eye(3), ["b", "a", "b"]).get_yticklabels()]
     ['a', 'b']

@@ -24,7 +24,17 @@ from jaxsets.sites import Box, Site
 
 
 def predictions(y: ArrayLike, predicted: Any, *, name: str = "", ax: Axes | None = None) -> Axes:
-    """Predicted against true values, with Q2. A `Prediction` adds bars of two deviations.
+    """Draw predicted against true values, with their `gp.q2` score.
+
+    Args:
+        y: The ``[n]`` true values.
+        predicted: The ``[n]`` predictions, or a `gp.Prediction`, which adds error bars of two
+            standard deviations.
+        name: The quantity's name, for the axis labels. By default it is empty.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
 
     >>> predictions([1, 2, 3], [1, 2, 4]).texts[0].get_text()
     'Q² = 0.500'
@@ -60,9 +70,28 @@ def surrogate(
     resolution: int = 40,
     ax: Axes | None = None,
 ) -> Axes:
-    """A `Model` or `Study`'s prediction as row ``point`` of the layout moves and the rest stay.
+    """Draw a model's prediction as one point of a layout moves and the rest stay.
 
-    A study brings its site and its best layout. Places too near another point are left blank.
+    Places too near another point are left blank.
+
+    Args:
+        model: A `gp.Model` or a `Study`.
+        layout: An ``[n, d]`` layout in 1 or 2 dimensions. For a study, by default its best one.
+        point: The row of the point that moves, by default 0.
+        site: Where it may move. By default the study's site, or else a box around the layout.
+        show: The posterior's ``"mean"`` (the default) or standard ``"deviation"``.
+        objective: Which of several objectives to show, by default 0.
+        resolution: The number of places along each side, by default 40. A line has ten times as
+            many.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    >>> import jaxsets as js
+    >>> model = js.gp.condition(js.kernels.Count(), [[[0.0]]], [1.0], noise=0.1)
+    >>> surrogate(model, [[0.0]], resolution=1).get_ylabel()
+    'predicted mean'
     """
     if show not in ("mean", "deviation"):
         raise ValueError(f'show must be "mean" or "deviation", not {show!r}.')

@@ -14,9 +14,24 @@ BETTER = {"maximize": "higher is better", "minimize": "lower is better"}
 def best_so_far(
     study: Study, *, objective: int = 0, name: str = "value", ax: Axes | None = None
 ) -> Axes:
-    """Each trial's value, and the best feasible one up to it.
+    """Draw each trial's value, and the best feasible one up to it.
 
     Infeasible trials are hollow, and failed runs are crosses along the bottom.
+
+    Args:
+        study: A `Study`.
+        objective: Which of several objectives to show, by default 0.
+        name: The label of the vertical axis, by default "value".
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    >>> from jaxsets.sites import Box
+    >>> study = Study(Box([0], [1]), n=1)
+    >>> study.tell([[0.5]], 2.0)
+    >>> best_so_far(study, name="energy").get_ylabel()
+    'energy'
     """
     values, feasible, directions = _history(study)
     check_index("objective", objective, len(directions))
@@ -44,7 +59,23 @@ def pareto(
     names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """All trials in the plane of two objectives, with the Pareto set of the feasible ones."""
+    """Draw all trials in the plane of two objectives, with the Pareto set of the feasible ones.
+
+    Args:
+        study: A `Study` with at least two objectives.
+        objectives: The indices of the two to show, by default (0, 1).
+        names: Their two names, for the axis labels. By default they are numbered.
+        ax: The Matplotlib axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    >>> from jaxsets.sites import Box
+    >>> study = Study(Box([0], [1]), n=1, direction=["maximize", "minimize"])
+    >>> study.tell([[0.5]], [2.0, 3.0])
+    >>> pareto(study, names=["energy", "cost"]).get_ylabel()
+    'cost (lower is better)'
+    """
     values, feasible, directions = _history(study)
     if len(directions) < 2:
         raise ValueError("A Pareto front needs several objectives. For one, use best_so_far.")
@@ -55,7 +86,7 @@ def pareto(
     ax = axes(ax)
     trials = _draw_trials(ax, values[:, pair], feasible, 12)
     chosen = dots(ax, front, s=24, color=ACCENT, zorder=3)
-    # Of more objectives, two show only the front's shadow, which is no staircase.
+    # With more objectives this is a projection of the front, which is not a staircase.
     if len(directions) == 2:
         corner = "pre" if directions[pair[0]] == "maximize" else "post"
         ax.plot(*front[np.argsort(front[:, 0])].T, drawstyle=f"steps-{corner}", color=ACCENT)

@@ -1,4 +1,8 @@
-"""Estimators for scikit-learn. ``X`` is a list of ``[n_i, d]`` arrays, or any other batch."""
+"""Estimators for scikit-learn, which need ``jaxsets[sklearn]``.
+
+``X`` is a list of ``[n_i, d]`` arrays, or any other batch. A search reaches the fields of kernels,
+distances and weights as nested parameters, such as ``kernel__sigma``.
+"""
 
 from jaxsets.core.extras import require
 

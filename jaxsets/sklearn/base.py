@@ -48,9 +48,9 @@ def largest(sets: PointSet) -> PointSet:
 
 
 def evened(sets: PointSet, yardstick: PointSet) -> PointSet:
-    """The sets, and after them the `largest` training set if it is only somewhat larger.
+    """The sets, with the `largest` training set appended if it is at most twice their size.
 
-    The test folds then share one compiled shape, whichever sets fell into each.
+    Test folds then compile to one shape, whichever sets fell into each.
     """
     if not len(sets) or (sets.dimension, sets.dtype) != (yardstick.dimension, yardstick.dtype):
         return sets

@@ -44,7 +44,17 @@ class MatrixTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEs
 
 
 class KernelTransformer(MatrixTransformer):
-    """Sets in, their Gram matrix against the training sets out. ``kernel_`` is the one in use.
+    """Turn sets into their Gram matrix against the training sets, for ``kernel="precomputed"``.
+
+    ``transform`` gives a float64 array of shape ``[sets, training sets]``.
+
+    Args:
+        kernel: A `Kernel`, or a function of two `PointSet` objects.
+        progress: Whether to show a progress bar. By default a long call shows one on a terminal.
+
+    Attributes:
+        kernel_: The kernel, with its unset hyperparameters chosen from the training sets.
+        sets_: The training sets, as a `PointSet`.
 
     >>> import jaxsets as js
     >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3)]
@@ -63,7 +73,22 @@ class KernelTransformer(MatrixTransformer):
 
 
 class DistanceTransformer(MatrixTransformer):
-    """Sets in, their distances to the training sets out. ``distance_`` is the one in use."""
+    """Turn sets into their distances to the training sets, for ``metric="precomputed"``.
+
+    ``transform`` gives a float64 array of shape ``[sets, training sets]``.
+
+    Args:
+        distance: A `Distance`, or a function of two `PointSet` objects.
+        progress: Whether to show a progress bar. By default a long call shows one on a terminal.
+
+    Attributes:
+        distance_: The distance, with its unset hyperparameters chosen from the training sets.
+        sets_: The training sets, as a `PointSet`.
+
+    >>> from jaxsets.distances import Bottleneck
+    >>> DistanceTransformer(Bottleneck()).fit_transform([[[0, 4]], [[0, 5]]]).tolist()
+    [[0.0, 1.0], [1.0, 0.0]]
+    """
 
     _parameter = "distance"
     distance_: Any

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+import optax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -12,16 +13,19 @@ from sklearn.utils.validation import check_is_fitted
 from jaxsets import classify, gp
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.gp.observations import check_kernel_for_gp
+from jaxsets.pairwise import Kernel
 from jaxsets.sklearn.base import SetEstimator, evened, host_batch, largest
+
+type Seed = int | np.random.RandomState | None
 
 
 class GaussianProcess(SetEstimator):
     """``model_`` is the fitted model, and ``kernel_`` its kernel."""
 
-    kernel: Any
-    optimizer: Any
+    kernel: Kernel
+    optimizer: optax.GradientTransformation | None
     steps: int | None
-    random_state: Any
+    random_state: Seed
     progress: bool | None
 
     def _fit(self, fit: Callable[..., Any], X: Sets, y: Any, **options: Any) -> Self:
@@ -45,10 +49,21 @@ class GaussianProcess(SetEstimator):
 
 
 class GaussianProcessRegressor(RegressorMixin, GaussianProcess):
-    """A Gaussian process on sets, with the arguments of `gp.fit`. ``model_`` is its result.
+    """Gaussian process regression on sets, by `gp.fit`.
 
-    The kernel's values are where the fit starts, unless they are `fixed`; ``kernel_`` has those
-    at which it ended. A ``random_state`` adds random starts.
+    Args:
+        kernel: A positive definite `Kernel`. Its values are where the fit starts, unless they are
+            `fixed`.
+        noise: A known noise variance, in the units of y. By default it is fitted.
+        optimizer: An optax optimiser. By default L-BFGS-B.
+        steps: The most steps to take. By default 100, or 300 with an optax optimiser.
+        random_state: A seed or a ``RandomState``, which adds three random starts. By default there
+            are none.
+        progress: Whether to show a progress bar. By default a long call shows one on a terminal.
+
+    Attributes:
+        model_: The fitted `gp.Model`.
+        kernel_: The kernel with its fitted values.
 
     >>> import jaxsets as js
     >>> sets = [np.zeros((n, 2)) for n in (1, 2, 3, 5)]
@@ -59,23 +74,32 @@ class GaussianProcessRegressor(RegressorMixin, GaussianProcess):
 
     def __init__(
         self,
-        kernel: Any,
+        kernel: Kernel,
         *,
         noise: float | None = None,
-        optimizer: Any = None,
+        optimizer: optax.GradientTransformation | None = None,
         steps: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         progress: bool | None = None,
     ) -> None:
         self.kernel, self.noise, self.optimizer, self.steps = kernel, noise, optimizer, steps
         self.random_state, self.progress = random_state, progress
 
     def fit(self, X: Sets, y: Any) -> Self:
-        """Maximise the marginal likelihood."""
+        """Maximise the marginal likelihood of ``y``, which has one number for each set."""
         return self._fit(gp.fit, X, y, noise=self.noise)
 
     def predict(self, X: Sets, return_std: bool = False, return_cov: bool = False) -> Any:
-        """The mean; if asked, also the function's deviation or covariance, without the noise."""
+        """The posterior of the function at each set, without the observations' noise.
+
+        Args:
+            X: n sets.
+            return_std: Whether to add the ``[n]`` standard deviations.
+            return_cov: Whether to add the ``[n, n]`` covariance instead.
+
+        Returns:
+            The ``[n]`` means, or a pair of those and what was asked for.
+        """
         if return_std and return_cov:
             raise ValueError("Ask for return_std or for return_cov, not for both.")
         mean, variance = self._rows("predict", X)
@@ -83,30 +107,52 @@ class GaussianProcessRegressor(RegressorMixin, GaussianProcess):
             return mean, np.array(self.model_.covariance(self._batch(X)), np.float64)
         return (mean, np.sqrt(variance)) if return_std else mean
 
-    def sample_y(self, X: Sets, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
+    def sample_y(self, X: Sets, n_samples: int = 1, random_state: Seed = 0) -> np.ndarray:
         """Joint draws of the function, as ``[sets, n_samples]``."""
         sets = self._batch(X)
         return np.array(self.model_.sample(_key(random_state), sets, (n_samples,)), np.float64).T
 
 
 class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
-    """`classify.fit` with its arguments: hyperparameters are fitted to the labels, with no grid."""
+    """Classification of sets by `classify.fit`, which fits the hyperparameters to the labels.
+
+    Args:
+        kernel: A positive definite `Kernel`. Its values are where the fit starts, unless they are
+            `fixed`.
+        loss: ``"leave_one_out"``, the default, is the log loss of each label as predicted from the
+            others. ``"likelihood"`` maximises the marginal likelihood of the class indicators.
+        optimizer: An optax optimiser. By default L-BFGS-B.
+        steps: The most steps to take. By default 100, or 300 with an optax optimiser.
+        random_state: A seed or a ``RandomState``, which adds three random starts. By default there
+            are none.
+        progress: Whether to show a progress bar. By default a long call shows one on a terminal.
+
+    Attributes:
+        classes_: The distinct labels, in the order of the columns of `predict_proba`.
+        model_: The fitted `classify.Classifier`.
+        kernel_: The kernel with its fitted values.
+
+    >>> from jaxsets.kernels import Count
+    >>> sets = [np.zeros((n, 1)) for n in (1, 1, 5, 5)]
+    >>> GaussianProcessClassifier(Count(), steps=1).fit(sets, list("aabb")).classes_.tolist()
+    ['a', 'b']
+    """
 
     def __init__(
         self,
-        kernel: Any,
+        kernel: Kernel,
         *,
         loss: str = "leave_one_out",
-        optimizer: Any = None,
+        optimizer: optax.GradientTransformation | None = None,
         steps: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         progress: bool | None = None,
     ) -> None:
         self.kernel, self.loss, self.optimizer, self.steps = kernel, loss, optimizer, steps
         self.random_state, self.progress = random_state, progress
 
     def fit(self, X: Sets, y: Any) -> Self:
-        """Minimise the ``loss``."""
+        """Minimise the ``loss``. ``y`` has one label for each set, a string or a whole number."""
         self.classes_ = np.array(self._fit(classify.fit, X, y, loss=self.loss).model_.classes)
         return self
 
@@ -122,5 +168,5 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         return self.model_.predict(evened(sets, self._largest))[: len(sets)]
 
 
-def _key(random_state: Any) -> jax.Array:
+def _key(random_state: Seed) -> jax.Array:
     return jax.random.key(check_random_state(random_state).randint(2**31 - 1))

@@ -27,7 +27,7 @@ USUAL_RESOLUTION, MAX_RESOLUTION = 100, 2**13
 
 
 class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator):
-    """A subclass gives `_vectors` of a batch, and may `_survey` the training sets first."""
+    """A subclass computes a batch's `_vectors`, and may fit a grid to the data in `_survey`."""
 
     @property
     def _domain(self) -> Domain:
@@ -71,7 +71,14 @@ class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator
 
 
 class FeatureTransformer(Vectorizer):
-    """``function(x)`` of each `PointSet`, flattened: one of the library's, or your own in JAX.
+    """Turn each set into a row of features, by a function of jaxsets or your own in JAX.
+
+    Args:
+        function: A function from one `PointSet` to an array of a fixed shape, which is flattened.
+            Bind further arguments with `functools.partial`.
+
+    Attributes:
+        n_features_out_: The length of a row.
 
     >>> FeatureTransformer(lambda x: x.count).fit_transform([[[0, 1]], [[0, 1], [2, 3]]]).tolist()
     [[1.0], [2.0]]
@@ -133,7 +140,20 @@ class Curve(Vectorizer):
 
 
 class Landscape(Curve):
-    """`persistence.landscape`, one level after another.
+    """Turn each diagram into samples of its `persistence.landscape` (Bubenik, 2015).
+
+    A row holds ``levels * len(times_)`` numbers, one level after another. A diagram that falls
+    between the samples, or almost wholly outside a range that ``fit`` chose, is refused.
+
+    Args:
+        levels: The number of levels, by default 5.
+        resolution: The number of samples. By default 100, or up to 8192 if a training diagram would
+            fall between those.
+        start, stop: The ends of the grid. By default the least birth and the largest death of the
+            training diagrams.
+
+    Attributes:
+        times_: The sample times, which are the midpoints of equal steps from start to stop.
 
     >>> Landscape(levels=1, resolution=4).fit_transform([[[0, 4]]]).tolist()
     [[0.5, 1.5, 1.5, 0.5]]
@@ -153,7 +173,23 @@ class Landscape(Curve):
 
 
 class Silhouette(Curve):
-    """`persistence.silhouette`."""
+    """Turn each diagram into samples of its `persistence.silhouette` (Chazal et al., 2014).
+
+    A row holds a number for each of ``times_``. Diagrams are refused as in `Landscape`.
+
+    Args:
+        power: The power of its lifetime by which each bar is weighted, by default 1.
+        resolution: The number of samples. By default 100, or up to 8192 if a training diagram would
+            fall between those.
+        start, stop: The ends of the grid. By default the least birth and the largest death of the
+            training diagrams.
+
+    Attributes:
+        times_: The sample times, which are the midpoints of equal steps from start to stop.
+
+    >>> Silhouette(resolution=4).fit_transform([[[0, 4]]]).tolist()
+    [[0.5, 1.5, 1.5, 0.5]]
+    """
 
     def __init__(
         self,
@@ -169,7 +205,22 @@ class Silhouette(Curve):
 
 
 class BettiCurve(Curve):
-    """`persistence.betti_curve`."""
+    """Turn each diagram into samples of its `persistence.betti_curve`.
+
+    A row holds a number for each of ``times_``. Diagrams are refused as in `Landscape`.
+
+    Args:
+        resolution: The number of samples. By default 100, or up to 8192 if a training diagram would
+            fall between those.
+        start, stop: The ends of the grid. By default the least birth and the largest death of the
+            training diagrams.
+
+    Attributes:
+        times_: The sample times, which are the midpoints of equal steps from start to stop.
+
+    >>> BettiCurve(resolution=4).fit_transform([[[0, 4], [1, 3]]]).tolist()
+    [[1.0, 2.0, 2.0, 1.0]]
+    """
 
     def __init__(
         self, resolution: int | None = None, start: float | None = None, stop: float | None = None
@@ -181,10 +232,28 @@ class BettiCurve(Curve):
 
 
 class PersistenceImage(Vectorizer):
-    """`persistence.image` at ``births_`` by ``lifetimes_``, with ``resolution`` nodes of each.
+    """Turn each diagram into its `persistence.image` (Adams et al., 2017).
 
-    The ranges are (low, high), by default those of the training diagrams. The default bandwidth
-    is the longer side of a pixel, so that no bar falls between the nodes.
+    A row holds ``resolution**2`` numbers, and reshapes to ``[births, lifetimes]``.
+
+    Args:
+        bandwidth: The standard deviation of each bar's Gaussian. By default it is the longer side
+            of a pixel, so that no bar falls between the nodes.
+        resolution: The number of pixels along each side, by default 20.
+        weight: A function of ``[n]`` lifetimes, such as `weights.Arctan`, by default the identity.
+            None stands for 1.
+        births: The range (low, high) of births. By default that of the training diagrams.
+        lifetimes: The range (low, high) of lifetimes. By default from 0 to the longest in the
+            training diagrams.
+
+    Attributes:
+        births_: The births of the pixels' centres.
+        lifetimes_: The lifetimes of the pixels' centres.
+        bandwidth_: The bandwidth in use.
+        weight_: The weight, with its unset hyperparameters chosen from the training diagrams.
+
+    >>> PersistenceImage(resolution=2).fit_transform([[[0, 4], [1, 3]]]).shape
+    (1, 4)
     """
 
     def __init__(

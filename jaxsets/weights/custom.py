@@ -1,7 +1,6 @@
 """Weight functions of users' own."""
 
 from collections.abc import Callable
-from typing import Any
 
 from jaxtyping import Array
 
@@ -12,16 +11,23 @@ from jaxsets.pairwise import Tunable
 class Function(Tunable):
     """What `from_function` returns."""
 
-    fn: Callable[..., Any] = static()
+    fn: Callable[..., Array] = static()
 
     def __call__(self, values: Array) -> Array:
         return self.fn(values, **self.arguments)
 
 
-def from_function(fn: Callable[..., Any], **hyperparameters: Parameter) -> Function:
-    """The weights ``fn(values, **hyperparameters)``, of a cloud's points or a diagram's lifetimes.
+def from_function(fn: Callable[..., Array], **hyperparameters: Parameter) -> Function:
+    """A weight from your own function, with hyperparameters that `gp.fit` can learn.
 
-    Hyperparameters are positive and fitted, unless marked with `signed` or `fixed`.
+    Args:
+        fn: ``fn(values, **hyperparameters)`` gives ``[n]`` weights. The values are a cloud's
+            ``[n, d]`` points or a diagram's ``[n]`` lifetimes.
+        **hyperparameters: Their starting values. Each is positive and fitted, unless marked with
+            `signed` or `fixed`.
+
+    Returns:
+        A callable pytree, for the ``weight=`` of a kernel or distance.
 
     >>> from_function(lambda lifetimes, power: lifetimes**power, power=2)(3.0)
     9.0

@@ -14,10 +14,14 @@ from jaxsets.pairwise import Tunable
 
 
 class Power(Tunable):
-    """``(lifetime / scale) ** exponent``.
+    r"""A weight on bars that is a power of their lifetime.
 
-    The scale is 1 until `initialize` makes it a typical lifetime. It then stays out of the fit,
-    where it would only repeat the kernel's variance.
+    .. math:: w(\ell) = (\ell / \mathrm{scale})^\mathrm{exponent}
+
+    Args:
+        exponent: A positive number, by default 1. It is fitted.
+        scale: The unit of lifetime. By default it is 1 until `initialize` makes it a typical
+            lifetime. That one is fixed, since it would only repeat the kernel's variance.
 
     >>> Power(exponent=2)(jnp.array([0.0, 3.0])).tolist()
     [0.0, 9.0]
@@ -36,9 +40,14 @@ class Power(Tunable):
 
 
 class Arctan(Power):
-    """``arctan((lifetime / scale) ** exponent)``, which levels off for long bars.
+    r"""A weight on bars that levels off for long ones (Kusano, Fukumizu and Hiraoka, 2016).
 
-    The scale is 1 until `initialize` makes it a typical lifetime. Both numbers are fitted.
+    .. math:: w(\ell) = \arctan\big((\ell / \mathrm{scale})^\mathrm{exponent}\big)
+
+    Args:
+        exponent: A positive number, by default 1. It is fitted.
+        scale: The lifetime at which the weight is half its limit. By default it is 1 until
+            `initialize` makes it a typical lifetime. It is fitted.
 
     >>> round(float(Arctan(scale=2)(jnp.array(2.0))), 4)
     0.7854

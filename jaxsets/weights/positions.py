@@ -1,10 +1,10 @@
 """Weights that depend on where a point lies."""
 
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.parameters import Parameter, check_complete, fixed, measured, positive, real
 from jaxsets.core.sets import PointSet
@@ -17,9 +17,18 @@ class Region(Tunable):
 
     .. math:: w(x) = \mathrm{background} + e^{-|x - \mathrm{centre}|^2 / 2 \, \mathrm{extent}^2}
 
-    The `centre` starts at ``around``, by default the middle of the data, and ``fixed(...)`` holds
-    it there. A fit moves it by ``shift`` times ``unit``, the spread of the data, so that metres and
-    unit squares give the same model. ``extent`` is one number, or one for each coordinate.
+    The `centre` is ``around + shift * unit``. A fit moves it through ``shift`` alone, so that
+    metres and unit squares give the same model.
+
+    Args:
+        around: The ``[d]`` point at which the centre starts; ``fixed(...)`` holds it there. By
+            default `initialize` takes the median of the points.
+        extent: The region's width, one positive number or ``[d]`` of them. By default `initialize`
+            takes the spread of the points.
+        background: The weight far from the centre, by default 0.01. A 0 stays 0 in a fit.
+        shift: The centre's ``[d]`` displacement, by default 0.
+        unit: The length of a unit of ``shift``, which is never fitted. By default it is 1 until
+            `initialize` makes it the spread of the points.
 
     >>> region = Region(around=[0.0, 0.0], extent=1.0, background=0.0)
     >>> [round(weight, 4) for weight in region([[0.0, 0.0], [1.0, 0.0]]).tolist()]
@@ -68,5 +77,5 @@ class Region(Tunable):
         gaps = ((points - self.around) - self._displacement()) / self.extent
         return self.background + jnp.exp(-(gaps**2).sum(-1) / 2)
 
-    def _displacement(self) -> Any:
+    def _displacement(self) -> ArrayLike:
         return 0 if self.shift is None else self.shift * (1 if self.unit is None else self.unit)
