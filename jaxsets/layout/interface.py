@@ -1,7 +1,6 @@
 """`maximize` and `minimize`, and the checks on their arguments."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
@@ -11,12 +10,13 @@ from jaxtyping import ArrayLike
 
 from jaxsets.core.arguments import whole
 from jaxsets.core.devices import adopt
-from jaxsets.core.numerics import is_traced
+from jaxsets.core.numerics import Values, is_traced
 from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import Sets, as_sets
 from jaxsets.core.sets.domains import POINTS
-from jaxsets.layout.search import Result, Same, compiled
+from jaxsets.layout.search import ByIdentity, Result, compiled
 from jaxsets.sites import Site
+from jaxsets.sites.room import no_room
 
 
 def maximize(
@@ -24,21 +24,33 @@ def maximize(
     starts: Sets,
     site: Site | None = None,
     *,
-    args: tuple[Any, ...] = (),
+    args: tuple[object, ...] = (),
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 200,
     step_size: float | None = None,
     mesh: Mesh | None = None,
 ) -> Result:
-    """Climb ``fn(layout, *args)`` from every start at once, and keep the best feasible layout.
+    """Maximise ``fn(layout, *args)`` by projected gradient ascent, from every start at once.
 
-    Each step follows the part of the gradient that the site's limits allow, and is then repaired.
-    The default is Adam with a step that decays from ``step_size``, a length, which follows the
-    site's size if left out. An optax ``optimizer`` works in the user's own units instead.
+    Each step projects the gradient on the directions that the site's active constraints allow,
+    applies the optimiser, and repairs the result. The search is local. The same ``fn`` and
+    ``optimizer`` objects compile once for given shapes, so pass what changes in ``args``.
 
-    The same ``fn`` and ``optimizer`` compile once for given shapes, so pass what changes in
-    ``args``. With no feasible result there is an error, or NaN under a trace.
-    With a ``mesh``, its devices share the starts.
+    Args:
+        fn: A differentiable JAX function from one layout, a `PointSet` ``[n, d]``, to a number.
+        starts: One ``[n, d]`` layout, a list of them, or a batch. They need not be feasible.
+        site: Where the points may stand. By default anywhere.
+        args: A tuple of further arguments of ``fn``, by default none. They are traced, and may be
+            any pytrees, such as arrays, models and sites.
+        optimizer: An optax optimiser, which works in the layout's own units. By default Adam,
+            with a step that decays to zero and does not depend on the scale of ``fn``.
+        steps: The number of steps from each start. By default 200.
+        step_size: The first step of the default optimiser, a length. By default a fifth of the
+            site's half width along each axis, or of the starts' if there is no site.
+        mesh: A mesh whose devices share the starts. By default one device takes them all.
+
+    Returns:
+        A `Result`. If no feasible layout had a value there is a `ValueError`, or NaN under a trace.
 
     >>> from jaxsets.sites import Disc
     >>> result = maximize(lambda s: s.points[:, 0].sum(), [[0.0, 0.5]], Disc((0, 0), 2))
@@ -53,13 +65,16 @@ def minimize(
     starts: Sets,
     site: Site | None = None,
     *,
-    args: tuple[Any, ...] = (),
+    args: tuple[object, ...] = (),
     optimizer: optax.GradientTransformation | None = None,
     steps: int = 200,
     step_size: float | None = None,
     mesh: Mesh | None = None,
 ) -> Result:
-    """`maximize`, downhill. The values keep the sign of ``fn``.
+    """Minimise ``fn(layout, *args)``. The arguments and their defaults are those of `maximize`.
+
+    Returns:
+        A `Result`, whose values keep the sign of ``fn``.
 
     >>> result = minimize(lambda s: ((s.points - 0.5) ** 2).sum() + 3, [[0.0, 1.0]])
     >>> round(float(result.value), 3)
@@ -73,7 +88,7 @@ def _optimize(
     fn: Callable[..., ArrayLike],
     starts: Sets,
     site: Site | None,
-    args: tuple[Any, ...],
+    args: tuple[object, ...],
     optimizer: optax.GradientTransformation | None,
     steps: int,
     step_size: float | None,
@@ -91,7 +106,7 @@ def _optimize(
         mesh, (starts, args) = adopt(mesh, (starts, args))
     if site is None:
         POINTS.check(layouts := as_sets(starts, "start"))
-        feasible: Any = np.ones(layouts.batch_shape, bool)
+        feasible: Values = np.ones(layouts.batch_shape, bool)
     elif isinstance(site, Site):
         layouts, feasible = site.attempt(starts)
     else:
@@ -99,10 +114,10 @@ def _optimize(
     if not layouts.weights.size:
         raise ValueError(f"starts must hold a layout with points, not {layouts.points.shape}.")
     if site is not None and not is_traced(feasible) and not np.asarray(feasible).any():
-        raise ValueError(site.no_room(int(layouts.count.min())))
+        raise ValueError(no_room(int(layouts.count.min()), site.min_spacing))
 
     frame = None if site is None else site.frame(layouts.dtype)
-    search = compiled(Same(fn), sign, optimizer, whole("steps", steps), mesh)
+    search = compiled(ByIdentity(fn), sign, optimizer, whole("steps", steps), mesh)
     result = search(layouts, feasible, frame, at_capacity(tuple(args)), step_size)
     # Unlike NumPy's conversion, this wait ends on Ctrl-C.
     if not is_traced(result) and np.isnan(np.asarray(result.value.block_until_ready())):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jaxsets.core.devices import by_rows
 from jaxsets.core.limits import within_memory
 from jaxsets.core.numerics import is_traced, jit
 from jaxsets.core.sets import PointSet
-from jaxsets.layout.descent import State, at_rest, decaying_adam, descend
+from jaxsets.layout.descent import State, decaying_adam, descend, initial_state
 from jaxsets.sites.batches import each_layout
 from jaxsets.sites.frame import Frame
 
@@ -23,21 +23,31 @@ from jaxsets.sites.frame import Frame
 FIRST_STEP = 0.2
 STEPS_PER_STAGE = 48
 
+type Args = tuple[object, ...]
+
 
 class Result(NamedTuple):
-    """The best feasible layout, and what became of each start.
+    """What `maximize` and `minimize` return: the best feasible layout, and each start's outcome.
 
-    A start that never had a feasible layout with a value has NaN in ``values``.
+    >>> from jaxsets.layout import minimize
+    >>> result = minimize(lambda s: (s.points**2).sum(), np.ones((3, 1, 2)), steps=10)
+    >>> result.layout, result.values.shape, result.trace.shape
+    (PointSet(float32[1, 2]), (3,), (3, 11))
     """
 
+    #: The best feasible layout at any step of any start, ``[n, d]``.
     layout: PointSet
+    #: The objective at that layout.
     value: Float[Array, ""]
-    layouts: PointSet  #: the best layout of each start
+    #: The best layout of each start, ``[starts, n, d]``.
+    layouts: PointSet
+    #: Their values, ``[starts]``. NaN for a start that never had a feasible layout with a value.
     values: Float[Array, " starts"]
-    trace: Float[Array, "starts steps+1"]  #: the value at every step; NaN where not feasible
+    #: The value at every step, ``[starts, steps + 1]``. NaN where the layout was not feasible.
+    trace: Float[Array, "starts steps+1"]
 
 
-class Same:
+class ByIdentity:
     """A key for the cache of compiled searches. Not every callable can be hashed."""
 
     def __init__(self, fn: Callable[..., ArrayLike]) -> None:
@@ -49,36 +59,40 @@ class Same:
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and self.key == other.key
+        return isinstance(other, ByIdentity) and self.key == other.key
 
 
 @functools.lru_cache(maxsize=32)
 def compiled(
-    same: Same,
+    objective: ByIdentity,
     sign: int,
     optimizer: optax.GradientTransformation | None,
     steps: int,
     mesh: Mesh | None,
 ) -> Callable[..., Result]:
-    def rule(starts: PointSet, step_size: Array) -> optax.GradientTransformation:
+    def transform(starts: PointSet, step_size: Array) -> optax.GradientTransformation:
         return optimizer or decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
 
-    def begin_all(rows: Any, frame: Frame | None, step_size: Array) -> State:
-        begin = functools.partial(at_rest, frame, rule(rows[0], step_size), steps)
+    def begin_all(rows: tuple[PointSet, Array], frame: Frame | None, step_size: Array) -> State:
+        begin = functools.partial(initial_state, frame, transform(rows[0], step_size), steps)
         return jax.vmap(begin)(*rows)
 
-    def descend_all(length: int, rows: Any, frame: Frame | None, args: Any, size: Array) -> Any:
+    def descend_all(
+        length: int, rows: tuple[PointSet, State], frame: Frame | None, args: Args, size: Array
+    ) -> tuple[State, Array]:
         def loss(layout: PointSet) -> Array:
-            value = jnp.asarray(same.fn(layout, *args))
+            value = jnp.asarray(objective.fn(layout, *args))
             if value.size != 1:
                 raise ValueError(f"fn must return one number for a layout, not {value.shape}.")
             return -sign * value.reshape(())
 
-        one = functools.partial(descend, loss, frame, rule(rows[0], size), length)
+        one = functools.partial(descend, loss, frame, transform(rows[0], size), length)
         return each_layout(one, frame, *rows)
 
     @jit
-    def begin(starts: PointSet, feasible: Array, frame: Frame | None, step_size: Any) -> Any:
+    def begin(
+        starts: PointSet, feasible: Array, frame: Frame | None, step_size: ArrayLike | None
+    ) -> tuple[PointSet, State, ArrayLike]:
         n, d = starts.points.shape[-2:]
         starts = PointSet.unchecked(starts.points.reshape(-1, n, d), starts.weights.reshape(-1, n))
         starts = starts.cleared()
@@ -90,20 +104,32 @@ def compiled(
 
     @within_memory("The layout search")
     @functools.partial(jit, static_argnums=0)
-    def advance(length: int, *arguments: Any) -> tuple[State, Array]:
+    def advance(length: int, *arguments: object) -> tuple[State, Array]:
         return by_rows(mesh, functools.partial(descend_all, length), *arguments)
 
     @within_memory("The layout search")
     @jit
-    def at_once(starts: PointSet, feasible: Array, frame: Any, args: Any, step_size: Any) -> Result:
+    def at_once(
+        starts: PointSet,
+        feasible: Array,
+        frame: Frame | None,
+        args: Args,
+        step_size: ArrayLike | None,
+    ) -> Result:
         starts, states, step_size = begin(starts, feasible, frame, step_size)
         return _result(sign, starts, *advance(steps + 1, (starts, states), frame, args, step_size))
 
-    def in_stages(*inputs: Any) -> Result:
+    def in_stages(
+        starts: PointSet,
+        feasible: Array,
+        frame: Frame | None,
+        args: Args,
+        step_size: ArrayLike | None,
+    ) -> Result:
         """XLA cannot be interrupted, so Python takes over between the stages."""
+        inputs = starts, feasible, frame, args, step_size
         if is_traced(inputs):
             return at_once(*inputs)
-        starts, feasible, frame, args, step_size = inputs
         starts, states, step_size = begin(starts, feasible, frame, step_size)
         traces = []
         for _ in range(stages):

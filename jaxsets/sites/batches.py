@@ -3,21 +3,21 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxsets.core.numerics import jit
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.batching import map_in_chunks
 from jaxsets.sites import repair
-from jaxsets.sites.frame import Frame
+from jaxsets.sites.frame import Frame, Scalar
 
 
-def each_layout(
-    fn: Callable[..., Any], frame: Frame | None, layouts: PointSet, *more: Array
-) -> Any:
+def each_layout[Out](
+    fn: Callable[..., Out], frame: Frame | None, layouts: PointSet, *more: object
+) -> Out:
     """Apply a function of one layout over the batch, with bounded memory."""
     batch, n = layouts.batch_shape, layouts.capacity
     if not batch:
@@ -30,7 +30,7 @@ def each_layout(
 
 
 @jit
-def satisfied(frame: Frame, layouts: PointSet, tolerance: Array) -> Array:
+def satisfied(frame: Frame, layouts: PointSet, tolerance: Scalar) -> Array:
     """`repair.satisfied` for each layout."""
     layouts = layouts.resized(max(layouts.capacity, 1))
     return each_layout(lambda layout: repair.satisfied(frame, layout, tolerance), frame, layouts)
@@ -51,7 +51,8 @@ def uniform(frame: Frame, key: Array, shape: tuple[int, ...]) -> Array:
     # One draw serves both kinds of number, for each draw is slow to compile.
     numbers = jax.random.uniform(key, (count, 2 * d + 1), dtype, minval=1e-7)
     normal = jax.scipy.special.ndtri(numbers[:, d + 1 :])
-    return frame.to_world(frame.inner.scatter(numbers[:, : d + 1], normal)).reshape(*shape, d)
+    local = jnp.asarray(frame.inner.scatter(numbers[:, : d + 1], normal))
+    return frame.to_world(local).reshape(*shape, d)
 
 
 def _breadth(frame: Frame) -> int:

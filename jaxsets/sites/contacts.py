@@ -1,7 +1,7 @@
-"""The part of a gradient that walls and touching neighbours do not cancel.
+"""Project a gradient on the directions that the active constraints allow.
 
 An optimiser that rescales coordinates, as Adam does, stalls on a constraint wherever its
-distorted step points straight at it. Given this part alone, it rests only at true optima.
+distorted step points straight at it. Given this projection alone, it rests only at true optima.
 """
 
 from typing import NamedTuple
@@ -16,24 +16,29 @@ from jaxsets.sites.repair import pairs
 SWEEPS = 8
 
 
-class Forces(NamedTuple):
+class Multipliers(NamedTuple):
     """Lagrange multipliers. They change slowly, so each step refines those of the last."""
 
     walls: Float[Array, "k n"]
     pairs: Float[Array, "m n"] | None
 
 
-def at_rest(frame: Frame, points: Array) -> Forces:
-    """No forces yet."""
+def zero_multipliers(frame: Frame, points: Array) -> Multipliers:
+    """The multipliers before the first step."""
     walls = jnp.zeros_like(frame.inner.walls(points)[0])
     shape = (len(points) + len(frame.fixed), len(points))
-    return Forces(walls, None if frame.spacing is None else jnp.zeros(shape, points.dtype))
+    return Multipliers(walls, None if frame.spacing is None else jnp.zeros(shape, points.dtype))
 
 
-def slide(
-    frame: Frame, points: Array, mask: Array, pull: Array, reach: Array, forces: Forces
-) -> tuple[Float[Array, "n d"], Forces]:
-    """Project ``pull`` on the directions that close no gap smaller than ``reach``.
+def project_direction(
+    frame: Frame,
+    points: Array,
+    mask: Array,
+    direction: Array,
+    reach: Array,
+    multipliers: Multipliers,
+) -> tuple[Float[Array, "n d"], Multipliers]:
+    """Project ``direction`` on the moves that close no gap smaller than ``reach``.
 
     ``reach`` has a length for each axis. The multipliers minimise the length of the result, by
     projected Jacobi sweeps.
@@ -50,9 +55,9 @@ def slide(
             net += (updated[-1] - force)[:, None] * normal
         return net, jnp.stack(updated)
 
-    if forces.pairs is None:
-        net, walls = against_walls(pull, forces.walls)
-        return net, Forces(walls, None)
+    if multipliers.pairs is None:
+        net, walls = against_walls(direction, multipliers.walls)
+        return net, Multipliers(walls, None)
 
     distances, offsets = pairs(frame, points, mask)
     touching = distances < frame.safe_spacing + reach.max()
@@ -69,8 +74,10 @@ def slide(
         opening = sum(u * (v - with_fixed(v)) for u, v in zip(units, net.T, strict=True))
         between = jnp.where(touching, jnp.maximum(between - rates * opening, 0), 0)
         pushes = jnp.stack([(between * unit).sum(0) for unit in units], -1)
-        return *against_walls(pull + pushes, walls), between
+        return *against_walls(direction + pushes, walls), between
 
-    # The first sweep, from a balanced state, only applies the old forces to the new pull.
-    net, walls, between = jax.lax.fori_loop(0, SWEEPS, sweep, (jnp.zeros_like(pull), *forces))
-    return net, Forces(walls, between)
+    # The first sweep, from a balanced state, only applies the old multipliers to the new direction.
+    net, walls, between = jax.lax.fori_loop(
+        0, SWEEPS, sweep, (jnp.zeros_like(direction), *multipliers)
+    )
+    return net, Multipliers(walls, between)

@@ -1,20 +1,29 @@
 """Boxes and discs, in any dimension."""
 
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array
 
 from jaxsets.core import arguments
-from jaxsets.core.numerics import safe_divide, safe_sqrt
-from jaxsets.sites.frame import Region, Values, library
-from jaxsets.sites.site import Site
+from jaxsets.core.numerics import Values, namespace, safe_divide, safe_sqrt
+from jaxsets.core.sets import Sets
+from jaxsets.sites.frame import Region, Scalar
+from jaxsets.sites.site import Coordinates, Site
 
 
 class Box(Site):
     """The points with ``lower <= x <= upper`` in every coordinate.
+
+    Args:
+        lower: The ``[d]`` lower corner. One number stands for every coordinate.
+        upper: The upper corner, likewise. With two bare numbers the box is an interval.
+        min_spacing: The least distance between two points, and from each to the fixed points.
+            By default 0.
+        fixed: ``[k, d]`` points that stand already, inside the region or not. By default none.
 
     >>> Box([0, 0], [3, 4], min_spacing=1).size
     2.5
@@ -24,7 +33,12 @@ class Box(Site):
     upper: np.ndarray
 
     def __init__(
-        self, lower: Any, upper: Any, min_spacing: float = 0, *, fixed: Any = None
+        self,
+        lower: Coordinates,
+        upper: Coordinates,
+        min_spacing: float = 0,
+        *,
+        fixed: Sets | None = None,
     ) -> None:
         low, high = arguments.position("lower", lower), arguments.position("upper", upper)
         if low.shape != high.shape and np.ndim(lower) and np.ndim(upper):
@@ -32,16 +46,15 @@ class Box(Site):
         low, high = (arguments.position("bound", end) for end in np.broadcast_arrays(low, high))
         if not (low < high).all():
             raise ValueError(f"lower must be below upper in every coordinate: {low} and {high}.")
-        self._store(min_spacing, fixed, lower=low, upper=high)
+        self._store(len(low), min_spacing, fixed, lower=low, upper=high)
 
-    @property
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return self.lower, self.upper
 
     def _rings(self) -> list[np.ndarray]:
         return [np.where([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], self.upper, self.lower)]
 
-    def _shifted(self, offset: np.ndarray) -> dict[str, Any]:
+    def _shifted(self, offset: np.ndarray) -> dict[str, object]:
         return {"lower": self.lower + offset, "upper": self.upper + offset}
 
     def _region(self, origin: np.ndarray, unit: float, margin: np.ndarray | None) -> Region:
@@ -61,6 +74,13 @@ class Box(Site):
 class Disc(Site):
     """The points within ``radius`` of ``centre``: an interval, a disc or a ball.
 
+    Args:
+        centre: The ``[d]`` centre. A bare number is a point on a line.
+        radius: A positive length.
+        min_spacing: The least distance between two points, and from each to the fixed points.
+            By default 0.
+        fixed: ``[k, d]`` points that stand already, inside the region or not. By default none.
+
     >>> Disc((0, 0), 1300, min_spacing=260)
     Disc(centre=[0.0, 0.0], radius=1300.0, min_spacing=260.0)
     """
@@ -68,33 +88,35 @@ class Disc(Site):
     radius: float
 
     def __init__(
-        self, centre: Any, radius: ArrayLike, min_spacing: float = 0, *, fixed: Any = None
+        self,
+        centre: Coordinates,
+        radius: float,
+        min_spacing: float = 0,
+        *,
+        fixed: Sets | None = None,
     ) -> None:
         radius = arguments.length("radius", radius, allow_zero=False)
-        self._store(min_spacing, fixed, centre=arguments.position("centre", centre), radius=radius)
+        middle = arguments.position("centre", centre)
+        self._store(len(middle), min_spacing, fixed, centre=middle, radius=radius)
 
-    @property
-    def centre(self) -> np.ndarray:
-        return vars(self)["centre"]
-
-    @property
+    @functools.cached_property
     def size(self) -> float:
+        """The radius."""
         return self.radius
 
-    @property
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return self.centre - self.radius, self.centre + self.radius
 
     def _rings(self) -> list[np.ndarray]:
         angles = 2 * np.pi * (np.arange(257) % 256) / 256
         return [self.centre + self.radius * np.column_stack([np.cos(angles), np.sin(angles)])]
 
-    def _shifted(self, offset: np.ndarray) -> dict[str, Any]:
+    def _shifted(self, offset: np.ndarray) -> dict[str, object]:
         return {"centre": self.centre + offset}
 
     def _region(self, origin: np.ndarray, unit: float, margin: np.ndarray | None) -> Region:
         inset = 0 if margin is None else np.linalg.norm(margin)
-        return _Ball((self.centre - origin) / unit, self.radius / unit - inset)
+        return _Ball((self.centre - origin) / unit, self.radius / unit - float(inset))
 
     def _packing_bound(self) -> float:
         radius = self.radius / self.min_spacing
@@ -113,7 +135,7 @@ class _Cuboid(NamedTuple):
     upper: Values
 
     def clearance(self, points: Values) -> Values:
-        return library(points).minimum(points - self.lower, self.upper - points).min(-1)
+        return namespace(points).minimum(points - self.lower, self.upper - points).min(-1)
 
     def confine(self, points: Array) -> Array:
         return jnp.clip(points, self.lower, self.upper)
@@ -129,22 +151,23 @@ class _Cuboid(NamedTuple):
 
 class _Ball(NamedTuple):
     centre: Values
-    radius: Values
+    radius: Scalar
 
     def clearance(self, points: Values) -> Values:
-        return self.radius - library(points).linalg.norm(points - self.centre, axis=-1)
+        return self.radius - namespace(points).linalg.norm(points - self.centre, axis=-1)
 
     def confine(self, points: Array) -> Array:
         gaps, normals = self.walls(points)
         return jnp.where(gaps.T < 0, self.centre - self.radius * normals[0], points)
 
     def walls(self, points: Array) -> tuple[Array, Array]:
-        inwards = self.centre - points
+        inwards = jnp.subtract(self.centre, points)
         distances = safe_sqrt(sum(axis * axis for axis in inwards.T))
-        return self.radius - distances[None], safe_divide(inwards, distances[:, None])[None]
+        gaps = jnp.subtract(self.radius, distances)
+        return gaps[None], safe_divide(inwards, distances[:, None])[None]
 
     def scatter(self, uniform: Values, normal: Values) -> Values:
-        lengths = library(normal).linalg.norm(normal, axis=-1, keepdims=True) + 1e-30
+        lengths = namespace(normal).linalg.norm(normal, axis=-1, keepdims=True) + 1e-30
         return (
             self.centre + self.radius * uniform[:, :1] ** (1 / normal.shape[1]) * normal / lengths
         )

@@ -11,7 +11,14 @@ KINDS: dict[str, type[Site]] = {kind.__name__: kind for kind in (Box, Disc, Poly
 
 
 def from_description(description: Mapping[str, Any]) -> Site:
-    """The site that gave this description.
+    """Rebuild a site from the plain data of `Site.describe`.
+
+    Args:
+        description: ``"kind"``, which is ``"Box"``, ``"Disc"`` or ``"Polygons"``, and the arguments
+            of that class.
+
+    Returns:
+        A site equal to the one that was described.
 
     >>> from_description(Disc((0, 0), 5).describe())
     Disc(centre=[0.0, 0.0], radius=5.0)

@@ -1,14 +1,15 @@
 """A site as numerical code sees it: centred, of about unit size, in one floating type."""
 
-from types import ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-#: A NumPy array on the host, or a JAX array under a trace.
-type Values = Any
+from jaxsets.core.numerics import Values
+
+#: A Python float on the host, and an array of no axes in compiled code.
+type Scalar = float | Values
 
 
 class Region(Protocol):
@@ -37,33 +38,28 @@ class Frame(NamedTuple):
     """
 
     origin: Values
-    unit: Values
+    unit: Scalar
     half_widths: Values
-    tolerance: Values
+    tolerance: Scalar
     margin: Values  #: along each axis, lengths below this are rounding error
-    resolution: Values  #: the same, in any direction
+    resolution: Scalar  #: the same, in any direction
     region: Region
     inner: Region
-    spacing: Values  #: None where points may coincide
-    safe_spacing: Values
-    fixed: Values
+    spacing: Scalar | None  #: None where points may coincide
+    safe_spacing: Scalar
+    fixed: Values  #: those within reach of the region, and padding far from it
     refuges: Values  #: places all over the region, to which a trapped point may jump
 
-    def to_local(self, points: Values) -> Values:
-        return _sealed(points - self.origin) / self.unit
+    def to_local[V: Values](self, points: V) -> V:
+        return cast(V, _sealed(points - self.origin) / self.unit)
 
-    def to_world(self, local: Values) -> Values:
-        return _sealed(local * self.unit) + self.origin
+    def to_world[V: Values](self, local: V) -> V:
+        return cast(V, _sealed(local * self.unit) + self.origin)
 
     def moved(self, points: jax.Array, local: jax.Array, mask: jax.Array) -> jax.Array:
         """``points`` at new local positions. Padding and unmoved points keep their bits."""
         changed = mask & (local != self.to_local(points)).any(-1)
         return jnp.where(changed[:, None], self.to_world(local), points)
-
-
-def library(values: Values) -> ModuleType:
-    """NumPy for NumPy's arrays, which may be float64 in any mode; else ``jax.numpy``."""
-    return np if isinstance(values, np.ndarray) else jnp
 
 
 def _sealed(values: Values) -> Values:

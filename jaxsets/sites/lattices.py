@@ -18,13 +18,13 @@ def fullest_lattice(
     """The feasible nodes of the first lattice that holds ``wanted``, or else of the fullest."""
     best, budget = np.zeros((0, len(frame.origin))), NODE_BUDGET
     fixed = scipy.spatial.KDTree(frame.fixed)
+    half_widths = np.asarray(frame.half_widths)
     # A site may be an exact fit, with no room for a margin.
-    exact = (frame.region, frame.spacing, frame.tolerance / 4)
+    exact = (frame.region, frame.spacing or 0, frame.tolerance / 4)
     for region, pitch, allowance in ((frame.inner, frame.safe_spacing, 1e-14), exact):
-        corner = -frame.half_widths
-        for anchor, basis in _placements(rng, rings, corner):
+        for anchor, basis in _placements(rng, rings, -half_widths):
             anchor = anchor if region is frame.region else _drawn_in(frame, anchor)
-            nodes = _nodes(anchor, pitch * basis, frame.half_widths)
+            nodes = _nodes(anchor, np.multiply(pitch, basis), half_widths)
             budget -= len(nodes)
             nodes = nodes[region.clearance(nodes) >= -allowance]
             nodes = nodes[fixed.query(nodes)[0] >= pitch - allowance]

@@ -2,16 +2,18 @@
 
 import functools
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from jaxsets.core import arguments
+from jaxsets.core.sets import Sets
 from jaxsets.sites.convex import plane_packing_bound
 from jaxsets.sites.edges import Edges
 from jaxsets.sites.frame import Region
-from jaxsets.sites.site import Site
+from jaxsets.sites.framing import local_unit
+from jaxsets.sites.site import Coordinates, Site
 
 if TYPE_CHECKING:
     from shapely import Geometry, Polygon
@@ -22,11 +24,22 @@ ARC_SIDES = 16
 #: A gap between polygons is a crack up to this share of the root of their area: 10 cm for 1 km².
 CRACK = 1e-4
 
+#: A ring of corners, Shapely geometry, or any nesting of those.
+type Shapes = Coordinates | Geometry | Iterable[Shapes]
+type Rings = tuple[np.ndarray, ...]
+
 
 class Polygons(Site):
     """The union of ``boundaries`` less the ``exclusions``, and ``setback`` from all their edges.
 
-    Each is a list of ``[k, 2]`` corner arrays, or Shapely geometry, whose holes are kept.
+    Args:
+        boundaries: The land: a ``[k, 2]`` array of corners in order, Shapely geometry, or a list
+            of those. Polygons may be concave, disjoint or overlapping, and their holes are kept.
+        exclusions: Zones to leave out, in the same forms. By default none.
+        setback: The least distance from a point to any edge, an exclusion's too. By default 0.
+        min_spacing: The least distance between two points, and from each to the fixed points.
+            By default 0.
+        fixed: ``[k, 2]`` points that stand already, inside the region or not. By default none.
 
     >>> field = [[0, 0], [9, 0], [9, 4], [4, 4], [4, 9], [0, 9]]
     >>> site = Polygons([field], exclusions=[[[1, 1], [3, 1], [2, 3]]], setback=0.5)
@@ -35,21 +48,19 @@ class Polygons(Site):
     """
 
     #: Each polygon as its rings: the outer one, then its holes.
-    boundaries: tuple[tuple[np.ndarray, ...], ...]
-    exclusions: tuple[tuple[np.ndarray, ...], ...]
+    boundaries: tuple[Rings, ...]
+    exclusions: tuple[Rings, ...]
     setback: float
 
     def __init__(
         self,
-        boundaries: Any,
-        exclusions: Any = (),
+        boundaries: Shapes,
+        exclusions: Shapes = (),
         setback: float = 0,
         min_spacing: float = 0,
         *,
-        fixed: Any = None,
+        fixed: Sets | None = None,
     ) -> None:
-        import shapely
-
         parcels, zones = _read("boundaries", boundaries), _read("exclusions", exclusions)
         setback = arguments.length("setback", setback)
         if not parcels:
@@ -59,33 +70,36 @@ class Polygons(Site):
                 f"The polygons have {corners:,} corners, and a site may have {MAX_CORNERS:,}. "
                 "Reduce them with shapely.simplify."
             )
-        land = shapely.difference(_union("boundaries", parcels), _union("exclusions", zones))
-        if land.is_empty:
+        self._store(2, min_spacing, fixed, boundaries=parcels, exclusions=zones, setback=setback)
+        if self._land.is_empty:
             raise ValueError("The exclusions cover all of the boundaries.")
-        vars(self)["_land"] = land
-        self._store(min_spacing, fixed, boundaries=parcels, exclusions=zones, setback=setback)
-        if self._usable.is_empty:
+        unit = local_unit(self.size)
+        if _eroded(self._local(self.centre, unit), setback / unit).is_empty:
             raise ValueError(f"A setback of {setback:g} leaves no room on this site.")
 
     @functools.cached_property
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        lower, upper = arguments.coordinates("bounds", vars(self)["_land"].bounds).reshape(2, 2)
+    def _land(self) -> Geometry:
+        parcels = _union("boundaries", self.boundaries)
+        return parcels.difference(_union("exclusions", self.exclusions))
+
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        lower, upper = np.reshape(self._land.bounds, (2, 2))
         return lower, upper
 
-    @functools.cached_property
-    def _usable(self) -> Any:
-        """The land within the setback, in local coordinates."""
-        return _eroded(self._local(self.centre, self._unit), self.setback / self._unit)
-
-    def _local(self, origin: np.ndarray, unit: float) -> Any:
+    def _local(self, origin: np.ndarray, unit: float) -> Geometry:
         import shapely
 
-        return shapely.transform(vars(self)["_land"], lambda points: (points - origin) / unit)
+        return shapely.transform(self._land, lambda points: (points - origin) / unit)
 
     def _rings(self) -> list[np.ndarray]:
-        return _rings(vars(self)["_land"])
+        return _rings(self._land)
 
-    def _shifted(self, offset: np.ndarray) -> dict[str, Any]:
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("boundaries", "exclusions"):
+            self._concrete_arguments(f"Reading .{name}")
+        raise AttributeError(f"Polygons has no attribute {name!r}.")
+
+    def _shifted(self, offset: np.ndarray) -> dict[str, object]:
         return {
             name: [[ring + offset for ring in rings] for rings in getattr(self, name)]
             for name in ("boundaries", "exclusions")
@@ -96,8 +110,7 @@ class Polygons(Site):
 
         land, setback = self._local(origin, unit), self.setback / unit
         if margin is None:
-            starts, ends = _segments(land).transpose(1, 2, 0)
-            return Edges(starts, ends, setback, None, None)
+            return Edges.padded(_segments(land), setback, np.zeros((0, 3, 2)), np.zeros(0))
         # Simplifying removes edges as short as the margin, and may use up a quarter of it.
         inset = float(np.linalg.norm(margin))
         inner = shapely.simplify(_eroded(land, setback + 1.25 * inset), inset / 4)
@@ -105,25 +118,25 @@ class Polygons(Site):
             raise ValueError("This site is too narrow for the floating type. Use 64-bit mode.")
         tiles = shapely.get_parts(shapely.constrained_delaunay_triangles(inner))
         corners, areas = shapely.get_coordinates(tiles).reshape(-1, 4, 2), shapely.area(tiles)
-        starts, ends = _segments(inner).transpose(1, 2, 0)
-        return Edges(starts, ends, 0.0, corners[:, :3], areas.cumsum() / areas.sum())
+        return Edges.padded(_segments(inner), 0.0, corners[:, :3], areas)
 
     def _packing_bound(self) -> float:
         import shapely
 
-        spacing = self.min_spacing / self._unit
+        unit = local_unit(self.size)
+        spacing = self.min_spacing / unit
         # Shapely's own erosion is quick, and a little less of it holds every feasible point.
-        land = self._local(self.centre, self._unit).buffer(-0.98 * self.setback / self._unit)
+        land = self._local(self.centre, unit).buffer(-0.98 * self.setback / unit)
         hulls = shapely.convex_hull(shapely.get_parts(land))
         by_hulls = sum(plane_packing_bound(h.area / spacing**2, h.length / spacing) for h in hulls)
         return min(by_hulls, land.buffer(0.51 * spacing).area / (math.pi * spacing**2 / 4))
 
 
-def _read(name: str, shapes: Any) -> tuple[tuple[np.ndarray, ...], ...]:
+def _read(name: str, shapes: Shapes) -> tuple[Rings, ...]:
     """Polygons as open rings of corners, from whichever form the caller holds."""
     polygons = []
-    for i, rings in enumerate(_polygons(name, shapes)):
-        rings = [arguments.positions(f"{name}[{i}]", ring, 2) for ring in rings]
+    for i, given in enumerate(_polygons(name, shapes)):
+        rings = [arguments.positions(f"{name}[{i}]", ring, 2) for ring in given]
         rings = [r[:-1] if len(r) > 1 and (r[0] == r[-1]).all() else r for r in rings]
         if min(map(len, rings)) < 3:
             raise ValueError(f"{name}[{i}] needs at least 3 corners, not {min(map(len, rings))}.")
@@ -131,7 +144,7 @@ def _read(name: str, shapes: Any) -> tuple[tuple[np.ndarray, ...], ...]:
     return tuple(polygons)
 
 
-def _polygons(name: str, shapes: Any) -> Iterator[list[Any]]:
+def _polygons(name: str, shapes: Shapes) -> Iterator[list[Shapes]]:
     import shapely
 
     if isinstance(shapes, shapely.Polygon):
@@ -160,7 +173,7 @@ def _depth(value: Any) -> float:
     return getattr(value, "ndim", 0 if isinstance(value, int | float) else math.nan)
 
 
-def _union(name: str, polygons: tuple[tuple[np.ndarray, ...], ...]) -> Any:
+def _union(name: str, polygons: tuple[Rings, ...]) -> Geometry:
     import shapely
 
     shapes = [shapely.Polygon(rings[0], rings[1:]) for rings in polygons]
@@ -213,20 +226,20 @@ def _with_area(geometry: Geometry) -> list[Polygon]:
     return [part for part in shapely.get_parts(geometry) if part.area]
 
 
-def _rings(land: Any) -> list[np.ndarray]:
+def _rings(land: Geometry) -> list[np.ndarray]:
     import shapely
 
     rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(land)))
     return [shapely.get_coordinates(ring) for ring in rings]
 
 
-def _segments(land: Any) -> np.ndarray:
+def _segments(land: Geometry) -> np.ndarray:
     """All edges that have a length, as ``[edges, 2, 2]``."""
     segments = np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in _rings(land)])
     return segments[(segments[:, 0] != segments[:, 1]).any(-1)]
 
 
-def _eroded(land: Any, distance: float) -> Any:
+def _eroded(land: Geometry, distance: float) -> Geometry:
     """The land less a strip along each edge. Shapely's buffer would cut into the arcs."""
     import shapely
 

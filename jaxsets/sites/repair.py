@@ -9,31 +9,31 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxsets.core.numerics import safe_sqrt
 from jaxsets.core.sets import PointSet
-from jaxsets.sites.frame import Frame
+from jaxsets.sites.frame import Frame, Scalar
 
 ROUNDS, PUSHES_PER_ROUND = 48, 48
 GENTLE_MOMENTUM, MOMENTUM = 0.5, 0.85
 
 
-class Pairs(NamedTuple):
+class Separations(NamedTuple):
     """From each neighbour (rows: the layout, then the fixed points) to each point (columns)."""
 
     distances: Float[Array, "m n"]  #: infinite for padding, and from a point to itself
     offsets: list[Float[Array, "m n"]]  #: one array for each coordinate, which XLA vectorises
 
 
-def pairs(frame: Frame, points: Array, mask: Array) -> Pairs:
+def pairs(frame: Frame, points: Array, mask: Array) -> Separations:
     """Every distance that the minimum spacing limits."""
     others, standing = _neighbours(frame, points, mask)
     offsets = [own - other[:, None] for own, other in zip(points.T, others.T, strict=True)]
     real = standing[:, None] & mask & ~jnp.eye(len(others), len(points), dtype=bool)
-    return Pairs(jnp.where(real, safe_sqrt(sum(o * o for o in offsets)), jnp.inf), offsets)
+    return Separations(jnp.where(real, safe_sqrt(sum(o * o for o in offsets)), jnp.inf), offsets)
 
 
-def satisfied(frame: Frame, layout: PointSet, tolerance: Array) -> Bool[Array, ""]:
+def satisfied(frame: Frame, layout: PointSet, tolerance: Scalar) -> Bool[Array, ""]:
     """Whether a layout, in the user's coordinates, breaks no limit by more than ``tolerance``."""
     points = frame.to_local(layout.points)
-    inside = ((frame.region.clearance(points) >= -tolerance) | ~layout.mask).all()
+    inside = jnp.all((frame.region.clearance(points) >= -tolerance) | ~layout.mask)
     if frame.spacing is None:
         return inside
     return inside & (pairs(frame, points, layout.mask).distances.min() >= frame.spacing - tolerance)
@@ -67,9 +67,9 @@ def separate(
 
     More ``momentum`` frees a crowd sooner, and moves it further than it had to go.
     """
-    if (spacing := frame.safe_spacing) is None:
+    if frame.spacing is None:
         return frame.inner.confine(points), jnp.array(True)
-    n, d = points.shape
+    spacing, (n, d) = frame.safe_spacing, points.shape
     # Two free points share the way; against a fixed one, a point goes all of it.
     share = np.where(np.arange(n + len(frame.fixed)) < n, 0.5, 1).astype(points.dtype)[:, None]
     noise = jnp.asarray(np.random.default_rng(0).uniform(-1, 1, (n, d)) / d**0.5, points.dtype)
@@ -110,9 +110,9 @@ class _Round(NamedTuple):
 
 def _untangle(frame: Frame, points: Array, mask: Array) -> tuple[Array, Array]:
     """`separate`, with a jump to the emptiest place for points that pushing does not free."""
-    if (spacing := frame.safe_spacing) is None:
+    if frame.spacing is None:
         return separate(frame, points, mask, 0)
-    n = len(points)
+    spacing, n = frame.safe_spacing, len(points)
     # Small layouts can afford more rounds in all, and more that bring no progress.
     rounds, patience = (int(np.clip(work // n**2, 2, ROUNDS)) for work in (2**23, 2**19))
 

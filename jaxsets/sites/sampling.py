@@ -4,7 +4,7 @@ import numpy as np
 
 from jaxsets.sites.frame import Frame
 
-# A point gets this many darts at a time, until one lands in free space.
+# A point gets this many random candidates (darts) at a time, until one keeps the spacing.
 VOLLEYS = (2, 8, 32, 128)
 BLOCK = 2**19
 
@@ -13,7 +13,7 @@ def scatter(frame: Frame, rng: np.random.Generator, *shape: int) -> np.ndarray:
     """Independent uniform points of the region."""
     count, d = int(np.prod(shape)), len(frame.origin)
     points = frame.inner.scatter(rng.random((count, d + 1)), rng.standard_normal((count, d)))
-    return points.reshape(*shape, d)
+    return np.reshape(points, (*shape, d))
 
 
 def throw_darts(
@@ -45,7 +45,7 @@ def shake(frame: Frame, rng: np.random.Generator, points: np.ndarray, mask: np.n
         for i in range(mask.shape[1]):
             rows = np.flatnonzero(mask[:, i])
             here = points[rows, i]
-            trial = here + scale * frame.spacing * rng.standard_normal(here.shape)
+            trial = here + scale * frame.safe_spacing * rng.standard_normal(here.shape)
             inside = frame.inner.clearance(trial) >= 0
             _place(frame, points, mask, rows[inside], i, trial[inside, None])
 
@@ -75,4 +75,4 @@ def _place(
 def _too_close(frame: Frame, darts: np.ndarray, others: np.ndarray) -> np.ndarray:
     axes = range(darts.shape[-1])
     squares = sum((darts[:, :, None, k] - others[:, None, :, k]) ** 2 for k in axes)
-    return squares < frame.safe_spacing**2
+    return np.less(squares, frame.safe_spacing**2)
