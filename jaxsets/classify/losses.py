@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.core.numerics import dot
+from jaxsets.core.numerics import broadcasting, dot
 from jaxsets.gp.likelihood import cholesky, inverse
 
 
@@ -51,6 +51,7 @@ def _solve(covariance: Array, columns: Array) -> tuple[Array, Array]:
 
 
 @_solve.defjvp
+@broadcasting
 def _solve_jvp(primals: Any, tangents: Any) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     # One product of full matrices, where differentiating the factorisation takes several.
     precision = inverse(cholesky(primals[0]))

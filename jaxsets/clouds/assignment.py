@@ -11,8 +11,8 @@ from jaxsets.clouds.transport import CloudSolver
 from jaxsets.core.numerics import nan_where
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import WHOLE_POINTS
-from jaxsets.ops.callbacks import solved_flows, solved_value
 from jaxsets.ops.calls import set_function
+from jaxsets.ops.host_calls import solved_flows, solved_value
 from jaxsets.ops.pair_sums import check_lengthscale
 from jaxsets.ops.solvers import Flows
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from jaxsets.clouds.factors import svd
 from jaxsets.clouds.moments import Mean, covariance_root, deviations, without_noise
 from jaxsets.clouds.rotations import planar_misfit, spatial_misfit
-from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.numerics import broadcasting, dot, safe_divide, safe_sqrt
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
 from jaxsets.core.sets.identity import fingerprint, zero_if_equal
@@ -59,6 +59,7 @@ def _misfit(left: Array, right: Array) -> Float[Array, ""]:
 
 
 @_misfit.defjvp
+@broadcasting
 def _misfit_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     # By the envelope theorem, the optimal Q needs no derivative.
     left, right = primals
@@ -75,6 +76,7 @@ def _polar(matrix: Array) -> Array:
 
 
 @_polar.defjvp
+@broadcasting
 def _polar_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     # The derivative of the SVD divides by differences of singular values; this one by their sums.
     left, values, right = svd(primals[0])

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.factors import right_svd
 from jaxsets.clouds.mean_maps import probability
-from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
+from jaxsets.core.numerics import broadcasting, dot, safe_divide, safe_sqrt
 from jaxsets.core.sets import PointSet
 
 # Singular values below this many rounding steps of the largest are noise.
@@ -67,6 +67,7 @@ def _root(covariance: Array, values: Array, axes: Array) -> Array:
 
 
 @_root.defjvp
+@broadcasting
 def _root_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     _, values, axes = primals
     root = _root(*primals)

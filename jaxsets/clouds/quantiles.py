@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxsets.core.numerics import on_cpu, safe_power
+from jaxsets.core.numerics import broadcasting, on_cpu, safe_power
 from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.derivatives import sparse_jvp
 
@@ -104,6 +104,7 @@ def _integrate(
 
 
 @partial(_integrate.defjvp, symbolic_zeros=True)
+@broadcasting
 def _integrate_jvp(visit: Visit, primals: Any, tangents: Any) -> tuple[Array, Array]:
     # A loop's own derivative would copy both tables at every step. This one reads them once.
     fixed = jax.lax.stop_gradient(primals[:2])
@@ -145,6 +146,7 @@ def _merger(visit: Visit | None, lines: int) -> Callable[..., Array]:
     merge = jax.custom_batching.custom_vmap(partial(_merge, visit, lines))
 
     @merge.def_vmap
+    @broadcasting
     def in_more_lanes(size: int, batched: Any, *arguments: Any) -> tuple[Array, bool]:
         *tables, lanes = arguments
         lanes = [

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.clouds.factors import eigenvectors
 from jaxsets.clouds.moments import Mean, deviations, principal_axes
-from jaxsets.core.numerics import dot, jit, safe_divide, safe_sqrt
+from jaxsets.core.numerics import broadcasting, dot, jit, safe_divide, safe_sqrt
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
 from jaxsets.core.sets.summaries import typical
@@ -83,6 +83,7 @@ def _eigen(covariance: Array, values: Array, vectors: Array, groups: Array) -> t
 
 
 @_eigen.defjvp
+@broadcasting
 def _eigen_jvp(primals: Any, tangents: Any) -> Any:
     (values, vectors), groups = _eigen(*primals), primals[3]
     change = dot(dot(vectors.T, tangents[0]), vectors)

@@ -18,8 +18,8 @@ from jaxsets.core.numerics import nan_where, safe_divide, safe_power, safe_sqrt
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import CLOUD
 from jaxsets.core.sets.identity import fingerprint, zero_if_equal
-from jaxsets.ops.callbacks import solved_flows, solved_value
 from jaxsets.ops.calls import set_function
+from jaxsets.ops.host_calls import solved_flows, solved_value
 from jaxsets.ops.solvers import LEAST_SIZE, THREADED_PAIRS, Flows, Solver
 
 # The solver resolves about 1e-15 of the largest cost. Beside an outlier, or with a large p, the

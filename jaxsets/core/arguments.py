@@ -13,7 +13,9 @@ from jaxsets.core.sets.frames import is_frame
 def coordinates(name: str, value: Any) -> np.ndarray:
     """A finite, read-only copy."""
     if is_traced(value):
-        raise TypeError(f"{name} is traced, but a site is constant. Build it outside jit and grad.")
+        raise TypeError(
+            f"{name} is traced, but a site is built from numbers. Build it outside jit and grad."
+        )
     unmasked(name, value)
     try:
         array = np.array(value, np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.core.numerics import cast, dot, jit, known, nan_where
+from jaxsets.core.numerics import broadcasting, cast, dot, jit, known, nan_where
 from jaxsets.core.sets import Sets
 from jaxsets.gp import observations
 from jaxsets.matrix import gram
@@ -116,6 +116,7 @@ def _log_density(covariance: Array, residuals: Array) -> Array:
 
 
 @_log_density.defjvp
+@broadcasting
 def _log_density_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     # The closed form costs half as much as differentiating the factorisation.
     factor, residuals = cholesky(primals[0]), primals[1]

@@ -1,17 +1,19 @@
 """Projected gradient descent from one start, with a repair after each step."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array
 
-from jaxsets.core.numerics import floating_type, strongly_typed
+from jaxsets.core.numerics import broadcasting, floating_type, strongly_typed
 from jaxsets.core.sets import PointSet
 from jaxsets.sites import contacts, repair
 from jaxsets.sites.frame import Frame
+
+if TYPE_CHECKING:
+    import optax
 
 # Adam's decay rates for the mean and the mean square of the gradient.
 BETA1, BETA2 = 0.7, 0.9
@@ -60,6 +62,8 @@ def descend(
     state: State,
 ) -> tuple[State, Array]:
     """One start after this many more steps, and the loss at each."""
+    import optax  # Slow to import.
+
     mask, transform = start.mask, optax.with_extra_args_support(optimizer)
 
     def restore(points: Array) -> tuple[Array, Array]:
@@ -91,6 +95,7 @@ def descend(
             return loss(start.with_points(restore(points)[0])).astype(start.dtype)
 
         @repaired_loss.defjvp
+        @broadcasting
         def repaired_jvp(points: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
             value, gradient, _ = evaluate(
                 restore(*points)[0], state._replace(multipliers=multipliers)
@@ -117,6 +122,7 @@ def descend(
 
 def decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
     """Adam with a step that decays as a cubed cosine, whatever the objective's scale."""
+    import optax
 
     def init(points: Array) -> AdamState:
         return jnp.zeros((), points.dtype), jnp.zeros_like(points), jnp.zeros_like(points)

@@ -1,10 +1,10 @@
 """`maximize` and `minimize`, and the checks on their arguments."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
-import optax
 from jax.sharding import Mesh
 from jaxtyping import ArrayLike
 
@@ -17,6 +17,9 @@ from jaxsets.core.sets.domains import POINTS
 from jaxsets.layout.search import ByIdentity, Result, compiled
 from jaxsets.sites import Site
 from jaxsets.sites.room import no_room
+
+if TYPE_CHECKING:
+    import optax
 
 
 def maximize(

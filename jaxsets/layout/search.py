@@ -2,12 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Float
 
@@ -18,6 +17,9 @@ from jaxsets.core.sets import PointSet
 from jaxsets.layout.descent import State, decaying_adam, descend, initial_state
 from jaxsets.sites.batches import each_layout
 from jaxsets.sites.frame import Frame
+
+if TYPE_CHECKING:
+    import optax
 
 # The default optimiser's first step, as a share of the site's half width.
 FIRST_STEP = 0.2

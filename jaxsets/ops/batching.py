@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsets.core.numerics import on_cpu
+from jaxsets.core.numerics import broadcasting, on_cpu
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.derivatives import sparse_jvp
 
@@ -67,6 +67,7 @@ def _chunked_under_vmap(fn: Callable[..., Array], footprint: int) -> Callable[..
     chunked = jax.custom_batching.custom_vmap(fn)
 
     @chunked.def_vmap
+    @broadcasting
     def rule(size: int, batched: Any, *arguments: Any) -> tuple[Array, bool]:
         def whole(*arguments: Any) -> Array:
             structure: Any

@@ -9,7 +9,10 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array
 
+from jaxsets.core.numerics import broadcasting
 
+
+@broadcasting
 def sparse_jvp(fn: Callable[..., Array], primals: Any, tangents: Any) -> tuple[Array, Array]:
     """`jax.jvp` that does no work for tangents that are None or symbolic zeros."""
     structure: Any
@@ -40,6 +43,7 @@ def forward_in_scalars(
 
 
 @partial(forward_in_scalars.defjvp, symbolic_zeros=True)
+@broadcasting
 def _forward_in_scalars_jvp(fn: Any, backwards: Any, primals: Any, tangents: Any) -> Any:
     scalars, arrays = primals
     if backwards is None:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Bool, Float
 
-from jaxsets.core.numerics import dot, safe_divide, zero_value
+from jaxsets.core.numerics import broadcasting, dot, safe_divide, zero_value
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.derivatives import sparse_jvp
@@ -108,6 +108,7 @@ _wide = jax.custom_jvp(_direct, nondiff_argnums=(0,))
 
 
 @partial(_wide.defjvp, symbolic_zeros=True)
+@broadcasting
 def _wide_jvp(base: str, primals: Any, tangents: Any) -> tuple[Array, Array]:
     x, y, w, v, rates, _ = primals
     others = (None, None, *tangents[2:5], None)

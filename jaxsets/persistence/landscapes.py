@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import nan_where, safe_divide, safe_power
+from jaxsets.core.numerics import broadcasting, nan_where, safe_divide, safe_power
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import WHOLE_DIAGRAM
 from jaxsets.ops.branches import for_whole_batch
@@ -61,6 +61,7 @@ def _running_maximum(values: Array) -> Array:
 
 
 @_running_maximum.defjvp
+@broadcasting
 def _running_maximum_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     # A tie goes to the later bar, and `_peel` hands the earlier one's death down.
     latest = _running_maximum(*primals)

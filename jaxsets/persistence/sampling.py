@@ -54,7 +54,7 @@ def below(sets: PointSet, levels: int, unit: float) -> Values:
     """
     xp, lifetimes = namespace(sets), _lifetimes(sets, unit)
     if sets.capacity <= levels:
-        return 0 * lifetimes[..., 0]
+        return 0 * lifetimes.sum(-1)
     alive, order = depths(sets)
     born = xp.take_along_axis(xp.concatenate([0 * lifetimes, lifetimes], -1), order, -1)
     return ((alive > levels) * born**3).sum(-1) / 12

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float, Int
 from jaxsets.core.numerics import cropped, nan_where
 from jaxsets.core.sets import PointSet, Sets, checked_sets
 from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM
-from jaxsets.ops.callbacks import solved_flows, solved_value
 from jaxsets.ops.calls import set_function
+from jaxsets.ops.host_calls import solved_flows, solved_value
 from jaxsets.ops.solvers import NOWHERE
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.norms import norm

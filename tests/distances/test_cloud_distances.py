@@ -5,9 +5,15 @@ import pytest
 import jaxsets as js
 from jaxsets.distances import BuresWasserstein, GaussianWasserstein, SlicedWasserstein, Wasserstein
 from jaxsets.kernels import RBF, Laplace, OptimalAssignment
+from jaxsets.matrix.planning import make_plan
+from jaxsets.matrix.routes.cells import OnCells
 from jaxsets.testing import check_kernel
 
 WITNESS = np.array([[[u, v], [-u, -v]] for u, v in [(0.5, 0), (0.5, 0.5), (0, 0.5), (-0.5, 0.5)]])
+
+
+def shares_cells(distance, sets):
+    return isinstance(make_plan(distance, [sets]).route.route, OnCells)
 
 
 def lowest_eigenvalue(matrix):
@@ -100,7 +106,7 @@ def test_each_route_of_the_sliced_matrix_agrees_with_pot(high, weighted, rng):
         [ot.sliced_wasserstein_distance(x, y, a, b, projections=units.T) for y, b in pairs]
         for x, a in pairs
     ]
-    assert (distance.basis([jax.device_get(sets)], 10**6) is None) == weighted
+    assert shares_cells(distance, sets) != weighted
     # A trace hides the counts, and so takes the merge.
     matrix = jax.jit(js.distance_matrix) if high > 8 else js.distance_matrix
     np.testing.assert_allclose(matrix(distance, sets), expected, rtol=1e-5, atol=1e-5)
@@ -108,7 +114,7 @@ def test_each_route_of_the_sliced_matrix_agrees_with_pot(high, weighted, rng):
 
 def test_clouds_that_lie_far_apart_share_no_origin(rng):
     clouds = [rng.random((4, 2)) + shift for shift in (0, 0, 0, 1e4, 1e4)]
-    assert SlicedWasserstein().basis([jax.device_get(js.pad(clouds))], 10**6) is None
+    assert not shares_cells(SlicedWasserstein(), js.pad(clouds))
 
 
 def test_only_an_array_of_directions_is_a_hyperparameter():

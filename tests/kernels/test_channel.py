@@ -42,7 +42,7 @@ def test_a_fit_weighs_the_channel_that_matters(rng):
     y = np.array([np.diff(h1).sum() for _, h1 in given])
     both = js.diagrams(given, dimension=[0, 1])
     model = js.gp.fit(over_channels(ScaleSpace(), [0, 1]), both[:24], y[:24])
-    h0, h1 = (part(both, both).mean() for part in model.kernel.parts)
+    h0, h1 = (part(both, both).mean() for part in (model.kernel.left, model.kernel.right))
     assert h1 > 100 * h0
     assert js.gp.q2(y[24:], model.predict(both[24:]).mean) > 0.9
 

@@ -17,7 +17,7 @@ def test_the_pair_spectrum_is_its_formula(rng):
         r, waves = np.linalg.norm(p - q) / 0.1, 2 * np.arctan2(*(p - q)[::-1]) * np.arange(1, 25)
         radial = np.cos(np.pi * np.arange(8) * np.log1p(r) / np.log1p(15)) / (1 + r)
         expected += np.outer(radial, np.r_[1, np.cos(waves), np.sin(waves)])
-    digest = jax.jit(lambda kernel, x: kernel.digest(x))
+    digest = jax.jit(lambda kernel, x: kernel.structure().precompute(x))
     found = digest(PairSpectrum(spacing=0.25, reach=1.5), js.PointSet(x))
     np.testing.assert_allclose(found, expected, atol=2e-5)
 

@@ -141,7 +141,7 @@ def test_with_rank_promotion_set_to_raise(measure):
         return js.gram(measure, sets).sum()
 
     sets = js.pad(BARS[:8])
-    expected = total(sets)
+    expected = float(total(sets))
     with jax.numpy_rank_promotion("raise"):
         assert total(sets) == pytest.approx(expected)
         value, slope = jax.value_and_grad(jax.jit(total))(sets)

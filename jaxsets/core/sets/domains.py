@@ -68,20 +68,28 @@ class Domain(NamedTuple):
             _refuse_superlevel(rows)
         for bad, fault in self._row_faults(rows.points, rows.weights):
             rows.refuse(bad, fault)
+        for label, inner in self.channels:
+            weights = rows.weights * has_label(rows.points, label)
+            noun = inner._noun_in(rows.noun, label)
+            inner.check_rows(Rows(rows.points[:, :-1], weights, rows.counts, noun))
 
     def check_conditions(self, sets: PointSet, noun: str) -> None:
         """The part of `check` for whole sets, in NumPy."""
         if (values := known(sets)) is None:
             return
-        for bad, fault in self._set_faults(values):
+        for bad, fault in (condition(values) for condition in self.conditions):
             if np.count_nonzero(bad):
                 raise ValueError(f"{name_set(noun, np.argwhere(bad)[0].tolist())} {fault}")
+        for label, inner in self.channels:
+            inner.check_conditions(in_channel(values, label), inner._noun_in(noun, label))
 
     def violated(self, x: PointSet) -> Bool[Array, ""]:
         """Whether `check` would refuse this one set."""
         rows = [bad.any(1) for bad, _ in self._row_faults(x.points, x.weights)]
         bad = (jnp.array(rows).any(0) & x.mask).any()
-        return jnp.array([bad, *(bad for bad, _ in self._set_faults(x))]).any()
+        channels = [inner.violated(in_channel(x, label)) for label, inner in self.channels]
+        failed = [condition(x)[0] for condition in self.conditions]
+        return jnp.array([bad, *failed, *channels]).any()
 
     def admit(self, x: PointSet) -> PointSet:
         """The set with clear padding, and NaN throughout if it is outside the domain."""
@@ -114,17 +122,11 @@ class Domain(NamedTuple):
         if self.channels:
             labels = points[:, -1:].clip(-(2**30), 2**30)
             stray = (xp.abs(labels - labels.round()) > LABEL_TOLERANCE) | (labels != points[:, -1:])
-            yield stray, "is {point}, but its last number, a channel, must be a whole number."
-        for label, inner in self.channels:
-            for bad, fault in inner._row_faults(points[:, :-1], weights):
-                yield bad & has_label(points, label)[:, None], f"in channel {label} {fault}"
+            yield stray, "ends in {last}, but that is its channel, which must be a whole number."
 
-    def _set_faults(self, sets: PointSet) -> Iterator[Fault]:
-        for condition in self.conditions:
-            yield condition(sets)
-        for label, inner in self.channels:
-            for bad, fault in inner._set_faults(in_channel(sets, label)):
-                yield bad, f"in channel {label} {fault}"
+    def _noun_in(self, outer: str, label: int) -> str:
+        """From "xs: set" to "xs: channel 1: diagram"."""
+        return f"{outer.rpartition(' ')[0]} channel {label}: {self.noun}".lstrip()
 
 
 NOT_FINITE_BAR = (

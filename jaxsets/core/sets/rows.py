@@ -84,12 +84,13 @@ class Rows(NamedTuple):
     def refuse(self, bad: Bool[ArrayLike, "rows _"], fault: str) -> None:
         """Raise for the first point that has a ``bad`` entry and is not padding.
 
-        ``fault`` is a format string in ``point`` and ``weight``.
+        ``fault`` is a format string in ``point``, its ``last`` coordinate, and ``weight``.
         """
         if np.count_nonzero(bad) and (live := np.any(bad, 1) & (self.weights != 0)).any():
             row = live.argmax()
             owner = self.owners[row]
-            fault = fault.format(point=self.points[row], weight=self.weights[row])
+            point = self.points[row]
+            fault = fault.format(point=point, last=point[-1], weight=self.weights[row])
             place = row - self.counts.ravel()[:owner].sum()
             raise ValueError(f"{self.name(owner)}, row {place} {fault}")
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import Values, dot, jit, on_cpu, symmetrized, zero_value
+from jaxsets.core.numerics import Values, broadcasting, dot, jit, on_cpu, symmetrized, zero_value
 from jaxsets.core.sets import PointSet
 from jaxsets.matrix.routes.base import Batch, Route
 from jaxsets.ops.grid import Grid
@@ -130,6 +130,7 @@ def _own_products(features: Float[Array, "n f"]) -> Float[Array, "n n"]:
 
 
 @_own_products.defjvp
+@broadcasting
 def _own_products_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     half = dot(tangents[0], primals[0].T)
     return _own_products(*primals), half + half.T
