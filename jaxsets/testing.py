@@ -142,7 +142,7 @@ def _check_gradients(node: Kernel | Distance, sets: PointSet) -> None:
     @jax.value_and_grad
     def of_matrix(inputs: Inputs) -> jax.Array:
         matrix, power = _matrix_and_power(node)
-        return (mix * matrix(rebuild(inputs[0]), padded.with_points(inputs[1])) ** power).sum()
+        return (matrix(rebuild(inputs[0]), padded.with_points(inputs[1])) ** power * mix).sum()
 
     at_equal_sets = jax.tree.leaves(of_pair((raw, x.points), x)[1])
     _require(all(np.isfinite(a).all() for a in at_equal_sets), node, NOT_FINITE)

@@ -39,3 +39,10 @@ def test_every_public_name_is_in_the_index(path):
 def test_every_public_module_has_a_page(path):
     page = DOCS / "api" / f"{path.removeprefix('jaxsets.')}.md"
     assert f".. automodule:: {path}\n" in page.read_text()
+
+
+@pytest.mark.parametrize("path", MODULES)
+def test_every_public_function_shows_its_signature(path):
+    # An annotation that names a module which is imported late would raise NameError here.
+    functions = [value for value in public(path).values() if inspect.isfunction(value)]
+    assert all(str(inspect.signature(function)).startswith("(") for function in functions)

@@ -1,5 +1,7 @@
 """Fit a kernel's hyperparameters to class labels by gradient."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, Literal
 
 import jax

@@ -1,5 +1,6 @@
 """A classifier of sets: a Gaussian process on each class's indicator, and a softmax."""
 
+import typing
 from functools import partial
 from typing import Any, Self
 
@@ -40,7 +41,7 @@ class Classifier(Module):
 
     @property
     def kernel(self) -> Kernel:
-        return self.process.kernel
+        return typing.cast(Kernel, self.process.kernel)
 
     @property
     def noise(self) -> float:
@@ -113,7 +114,7 @@ def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Cla
     check_positive("noise", noise, allow_zero=True)
     process = gp.condition(kernel, batch, np.zeros(len(batch)), noise)
     rows = np.pad(indicators, ((0, len(process.solution.noise) - len(batch)), (0, 0)))
-    return Classifier(process, *_calibrated(process.solution, rows), classes)
+    return Classifier(process, *_calibrated(process.solution, jax.device_put(rows)), classes)
 
 
 @partial(jit, static_argnums=2)
@@ -128,7 +129,7 @@ def _evaluate(model: Classifier, new: Prepared, calibrated: bool) -> Float[Array
 
 
 @jit
-def _calibrated(solution: Solution, indicators: Array) -> tuple[Array, Array, Array, Array, Array]:
+def _calibrated(solution: Solution, indicators: Array) -> tuple[Array, ...]:
     """The fields of a `Classifier` that follow from the labels."""
     factor = solution.factor
     weights = cho_solve((factor, True), centred(indicators))

@@ -25,7 +25,7 @@ class Assignment(CloudSolver):
 
     @property
     def in_range(self) -> bool:
-        return bool(np.greater(self.lengthscale, 0).all())
+        return bool((np.asarray(self.lengthscale) > 0).all())
 
     def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         check_lengthscale(self.lengthscale, points.shape[1])

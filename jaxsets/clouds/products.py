@@ -34,7 +34,7 @@ def check_product(rho: float | Array = 0.5, ridge: float | Array | None = None) 
     value = known(rho)
     if rho is None or np.ndim(rho) or not (value is None or 0 < value <= 1):
         raise ValueError(f"rho must be a number in (0, 1], not {rho}.")
-    if np.ndim(ridge):
+    if ridge is not None and np.ndim(ridge):
         raise ValueError(f"ridge must be one number, not an array of shape {np.shape(ridge)}.")
     if ridge is not None:
         check_positive("ridge", ridge, allow_zero=True)

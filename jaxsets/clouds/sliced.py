@@ -56,7 +56,7 @@ def cells_of(counts: Sequence[int]) -> Cells:
     numerators = np.concatenate([np.arange(count) for count in counts])
     denominators = np.repeat(counts, counts)
     levels, first = np.unique(numerators / denominators, return_index=True)
-    return Cells(numerators[first], denominators[first], np.append(levels[1:], 1) - levels)
+    return Cells(numerators[first], denominators[first], np.diff(levels, append=1.0))
 
 
 def has_equal_weights(sets: PointSet) -> bool:

@@ -97,8 +97,10 @@ def host_room() -> int:
     held = used.rss - getattr(used, "shared", 0)
     rooms = [limit - held for limit in (psutil.virtual_memory().total, *_container_limits())]
     if psutil.LINUX:
-        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
-            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+        import resource
+
+        for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 rooms.append(limit - taken)
     return min(rooms)
 

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
@@ -195,9 +196,9 @@ def zero_value(value: Array, where: Array) -> Array:
 zero_value.defjvps(lambda tangent, _result, _value, _where: tangent, None)
 
 
-def nan_where(value: Array, where: ArrayLike) -> Array:
+def nan_where(value: Values, where: ArrayLike) -> Array:
     """NaN for input that a check would have refused, had a trace not hidden it."""
-    return value + jnp.where(where, jnp.nan, 0).astype(value.dtype)
+    return jnp.where(where, jnp.nan, 0).astype(value.dtype) + value
 
 
 def exact_sum[V: (np.ndarray, Array)](a: V, b: V) -> tuple[V, V]:

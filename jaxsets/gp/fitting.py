@@ -1,5 +1,7 @@
 """Fit a kernel's hyperparameters, a mean and the noise by marginal likelihood."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -9,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxsets.core.numerics import cast, is_traced, jit
+from jaxsets.core.numerics import Values, cast, is_traced, jit
 from jaxsets.core.parameters import constrain, free_values, hyperparameters, penalty
 from jaxsets.core.sets import Sets, checked_batches
 from jaxsets.gp import observations
@@ -191,7 +193,7 @@ class Likelihood:
 
 
 def _loss(
-    values: Raw, prepared: Prepared, y: Array, known_noise: Array, misfit: Callable[..., Array]
+    values: Raw, prepared: Prepared, y: Values, known_noise: Values, misfit: Callable[..., Array]
 ) -> Array:
     kernel = cast(constrain(prepared.kernel, values["kernel"]), prepared.sets.dtype)
     gram = prepared.replace(kernel=kernel).gram() * jnp.exp(values.get("amplitude", 0.0))
@@ -204,7 +206,7 @@ _loss_and_gradient = jit(jax.value_and_grad(_loss), static_argnums=4)
 
 
 @jit
-def _typical_variance(prepared: Prepared, noise: Array) -> Array:
+def _typical_variance(prepared: Prepared, noise: Values) -> Array:
     """How much the function varies between the sets, under the prior."""
     gram, present = prepared.gram(), noise != jnp.inf
     own = gram.diagonal().mean(where=present)

@@ -9,7 +9,7 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.core.numerics import broadcasting, cast, dot, jit, known, nan_where
+from jaxsets.core.numerics import Values, broadcasting, cast, dot, jit, known, nan_where
 from jaxsets.core.sets import Sets
 from jaxsets.gp import observations
 from jaxsets.matrix import gram
@@ -20,7 +20,7 @@ from jaxsets.pairwise import Kernel
 LARGEST_JITTER = 1e-2
 
 
-def regularized(gram: Float[Array, "n n"], noise: Float[Array, "n"]) -> tuple[Array, Array]:
+def regularized(gram: Float[Array, "n n"], noise: Float[Values, "n"]) -> tuple[Array, Array]:
     """The observations' covariance, and their noise: as much as rounding makes necessary.
 
     An observation with infinite noise becomes an independent one of variance 1.
@@ -41,7 +41,7 @@ def regularized(gram: Float[Array, "n n"], noise: Float[Array, "n"]) -> tuple[Ar
 
 
 def log_likelihood(
-    gram: Array, residuals: Float[Array, "n *outputs"], noise: Array
+    gram: Array, residuals: Float[Values, "n *outputs"], noise: Values
 ) -> Float[Array, ""]:
     """The log density of the residuals whose noise is finite. Outputs are independent."""
     present, columns = noise != jnp.inf, residuals.reshape(len(gram), -1)
@@ -84,7 +84,7 @@ def log_marginal_likelihood(
 
 def check_factorized(result: Array, kernel: Kernel) -> None:
     """Refuse the NaN that a failed Cholesky factorisation leaves."""
-    if (values := known(result)) is not None and np.isnan(values).any():
+    if (values := known(result)) is not None and np.isnan(np.asarray(values)).any():
         raise ValueError(
             f"The Gram matrix of {kernel!r} on these sets is not finite, or is far from "
             "positive definite. testing.check_kernel(kernel, sets) says which."

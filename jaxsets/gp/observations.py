@@ -127,7 +127,8 @@ def needs_float64(y: Values, noise: Values, dtype: np.dtype) -> bool:
     """Whether predictions in ``dtype`` would blur these values, or leave its range."""
     if dtype == np.float64 or (values := known((y, noise))) is None:
         return False
-    if not (y := values[0][np.isfinite(values[1])]).size or not np.ptp(y):
+    y, noise = map(np.asarray, values)
+    if not (y := y[np.isfinite(noise)]).size or not np.ptp(y):
         return False
     spread = float(y.std())
     return bool(EPSILON * np.abs(y).max() > 2 * CAST_TOLERANCE * spread) or not (
@@ -138,7 +139,7 @@ def needs_float64(y: Values, noise: Values, dtype: np.dtype) -> bool:
 def check_residuals(residuals: Values, noise: Values, dtype: np.dtype) -> None:
     """Refuse values that stand so far from the prior mean that ``dtype`` would blur them."""
     if needs_float64(residuals, noise, dtype):
-        values = known(residuals)
+        values = np.asarray(known(residuals))
         raise ValueError(
             f"y is about {np.median(values):.3g} from the prior mean and spans "
             f"{np.ptp(values):.3g}, which {dtype} cannot resolve. Standardise it, as gp.fit does, "
@@ -156,6 +157,7 @@ def check_consistent(
     if is_traced((kernel, sets, y, noise)):
         return
     resolution = 8 * float(np.finfo(sets.dtype).eps) ** (1 if sets.dtype == np.float32 else 0.8)
+    y, noise = np.asarray(y), np.asarray(noise)
     spread = y[np.isfinite(noise)].std() if np.isfinite(noise).any() else 0
     if len(exact := np.flatnonzero(noise <= EXACT_NOISE * spread**2)) < 2 or not spread:
         return

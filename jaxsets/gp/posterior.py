@@ -1,7 +1,6 @@
 """What the exact and the sparse Gaussian process share: predictions in the units of y."""
 
 import math
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import jax
@@ -55,7 +54,12 @@ class Posterior(Module):
 
     def in_units(self, prior_mean: ScalarLike, scale: ScalarLike, needs_float64: bool) -> Self:
         """The same process f, as a model of ``prior_mean + scale * f``."""
-        convert = np.float64 if needs_float64 else partial(stored, dtype=self._held_sets.dtype)
+
+        def convert(value: ScalarLike) -> ScalarLike:
+            if needs_float64:
+                return np.asarray(value, np.float64)[()]
+            return stored(value, self._held_sets.dtype)
+
         units = {"prior_mean": convert(prior_mean), "scale": convert(scale)}
         return self.replace(**units, needs_float64=needs_float64)
 

@@ -1,5 +1,7 @@
 """Minimise a loss of a few hyperparameters within bounds, by SciPy's L-BFGS-B or by optax."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
-from jaxsets.core.numerics import jit, strongly_typed
+from jaxsets.core.numerics import Values, jit, strongly_typed
 from jaxsets.core.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal worst
-        result = evaluate(jax.device_get(unravel(vector.astype(dtype))))
+        result = evaluate(jax.device_get(unravel(jax.device_put(vector.astype(dtype)))))
         if result is None:
             # A finite loss makes the line search step back, where NaN would end it.
             return worst + 1, np.zeros_like(vector)
@@ -101,7 +103,7 @@ def _by_optax(
 
     @jit
     def advance(
-        values: Raw, state: optax.OptState, loss: Array, gradient: Raw
+        values: Raw, state: optax.OptState, loss: Values, gradient: Raw
     ) -> tuple[Raw, optax.OptState]:
         extras = {"value": loss, "grad": gradient, "value_fn": problem.value}
         updates, state = rule.update(gradient, state, values, **extras)

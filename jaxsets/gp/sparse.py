@@ -1,10 +1,13 @@
 """A Gaussian process for many sets: Bayesian linear regression on a `FeatureMap`."""
 
+from __future__ import annotations
+
+import typing
 from collections.abc import Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
 
 from jaxsets.core.numerics import cast, dot, is_traced, jit
 from jaxsets.core.parameters import static
@@ -34,8 +37,8 @@ class SparseModel(Posterior):
     """
 
     features: FeatureMap
-    prior_mean: Float[Array, ""]
-    scale: Float[Array, ""]
+    prior_mean: ScalarLike
+    scale: ScalarLike
     #: The observations' mean noise variance, in the units of f.
     relative_noise: Float[Array, ""]
     #: The coefficients' posterior mean, and a root of their covariance.
@@ -110,7 +113,7 @@ def fit_sparse(
     if not (present := np.isfinite(known)).all():
         batch, y, known = batch[present], y[present], known[present]
     basis: dict[str, Any] = {}
-    if isinstance(inducing, Sized):
+    if isinstance(inducing, Sized) and not isinstance(inducing, int):
         check_basis(len(inducing))
         basis["landmarks"] = as_batch(inducing, kernel.domain.noun)
     elif inducing is not None:
@@ -134,7 +137,7 @@ def fit_sparse(
         observations.check_consistent(kernel, batch[some], y[some], given, rows)
     exact = fit(kernel, batch[some], y[some], noise=given, **options)
     mean, scale = float(exact.prior_mean), float(exact.scale)
-    features = feature_map(exact.kernel, batch, seed=seed, **basis)
+    features = feature_map(typing.cast(Kernel, exact.kernel), batch, seed=seed, **basis)
     del exact
 
     sample = batch[np.random.default_rng([seed, 1]).permutation(len(batch))[:SETS_PER_BLOCK]]
@@ -153,7 +156,8 @@ def fit_sparse(
         level = _likeliest_noise(spectrum, pulls, sums[-1, -1], len(batch), floor)
     own_noise = max(level - missed, floor)
     posterior = vectors @ (pulls / (spectrum + level)), vectors / np.sqrt(1 + spectrum / level)
-    model = SparseModel(features, *(stored(a, batch.dtype) for a in (0, 1, own_noise, *posterior)))
+    variance, coefficients, root = (stored(a, batch.dtype) for a in (own_noise, *posterior))
+    model = SparseModel(features, 0.0, 1.0, variance, coefficients, root)
     return model.in_units(mean, scale, observations.needs_float64(y, known, batch.dtype))
 
 

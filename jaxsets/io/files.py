@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 type PathLike = str | os.PathLike[str]
@@ -13,7 +13,7 @@ HEAD = 2**17
 
 
 @contextlib.contextmanager
-def reading(path: PathLike, limit: int = MAX_BYTES) -> Iterator[Path]:
+def reading(path: PathLike, limit: int = MAX_BYTES) -> Generator[Path]:
     """The path of a regular file within the limit. A `ValueError` inside gains its name."""
     path = Path(path)
     try:

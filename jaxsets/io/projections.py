@@ -1,5 +1,7 @@
 """Shapes from a file's system of coordinates to a plane whose unit is a metre on the ground."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -112,13 +114,14 @@ def _check_scale(positions: np.ndarray, start: CRS, end: CRS) -> None:
             "Longitude or easting comes first."
         )
     project, geodesics, ones = _transform(globe, end), globe.get_geod(), np.ones(len(places))
-    here = project(places)
+    assert geodesics is not None
+    here, (longitudes, latitudes) = project(places), places.T
     east, north = (
-        project(np.column_stack(geodesics.fwd(*places.T, bearing * ones, ones)[:2]))
+        project(np.column_stack(geodesics.fwd(longitudes, latitudes, bearing * ones, ones)[:2]))
         for bearing in (90, 0)
     )
     way_out = f'Pass crs="{_utm_zone(places)}", the site\'s own UTM zone.'
-    if not np.isfinite([here, east, north]).all():
+    if not np.isfinite(np.stack([here, east, north])).all():
         raise ValueError(f"It lies where {end.name} has no finite scale. {way_out}")
     scales = np.linalg.svdvals(np.stack([east - here, north - here], -1)).ravel()
     worst = scales[np.abs(scales - 1).argmax()]

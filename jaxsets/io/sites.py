@@ -1,5 +1,7 @@
 """Sites from GeoJSON."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any

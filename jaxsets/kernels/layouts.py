@@ -1,5 +1,6 @@
 """Kernels for layouts, whose value comes from how their points interact and where they stand."""
 
+from functools import partial
 from typing import Protocol, Self
 
 import jax.numpy as jnp
@@ -277,13 +278,15 @@ def for_layouts(site: Site) -> Kernel:
     nearest = np.argsort(distances)[:MAX_STANDING]
     standing = site.fixed[nearest] if len(nearest) else None
     reach = site.size + max([site.size, *distances[nearest]])
-    box = {"lower": lower, "extent": np.where(upper > lower, upper - lower, 1)}
+    positions = partial(
+        PositionSpectrum, lower=lower, extent=np.where(upper > lower, upper - lower, 1)
+    )
     # No sum over points or pairs is exact. This part can fit their residual near an optimum.
-    density = Induced(PositionSpectrum(variance=fixed(1.0), cutoff=3.0, **box))
+    density = Induced(positions(variance=fixed(1.0), cutoff=3.0))
     return (
         PairSpectrum(variance=0.5, standing=standing, reach=reach)
         + Neighbourhood(variance=0.5, standing=standing)
-        + PositionSpectrum(variance=0.1, **box)
+        + positions(variance=0.1)
         + RBF(density, scale=1.0, variance=0.3)
         + CountTrend(variance=0.5)
     )

@@ -54,7 +54,7 @@ class Spectral(Kernel):
         [spectra] = precomputed(surveyed.replace(centre=np.zeros(shape), norm=1.0), sets[rows])
         centre = spectra.mean(0, np.float64).astype(spectra.dtype)
         deviations = np.resize(spectra - centre, (CALIBRATION_SETS, *centre.shape))
-        scatter, size = jax.device_get(_sizes(surveyed, deviations, centre))
+        scatter, size = jax.device_get(_sizes(surveyed, *jax.device_put((deviations, centre))))
         # Sets that are all alike differ by rounding alone.
         return surveyed.replace(centre=centre, norm=scatter if scatter > 1e-5 * size else size or 1)
 

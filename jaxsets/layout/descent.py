@@ -1,5 +1,7 @@
 """Projected gradient descent from one start, with a repair after each step."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -104,6 +106,7 @@ def descend(
 
         extras = {"value": value.astype(start.dtype), "grad": gradient, "value_fn": repaired_loss}
         update, opt_state = transform.update(gradient, state.optimizer, state.points, **extras)
+        update = jnp.asarray(update)
         update = jnp.where(mask[:, None] & jnp.isfinite(update), update, 0).astype(start.dtype)
         # Where the function is undefined, go half of the way back.
         lost = ~jnp.isfinite(value) & jnp.isfinite(state.lowest)
@@ -136,4 +139,4 @@ def decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
         rate = step_size * unbias * jnp.cos(jnp.pi / 2 * count / max(steps, 1)) ** 3
         return -rate * (mean / jnp.where(root > 0, root, 1)), (count + 1, mean, root)
 
-    return optax.GradientTransformation(init, update)
+    return optax.GradientTransformation(init, update)  # ty: ignore[invalid-argument-type]

@@ -1,5 +1,7 @@
 """`maximize` and `minimize`, and the checks on their arguments."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -120,7 +122,7 @@ def _optimize(
         raise ValueError(no_room(int(layouts.count.min()), site.min_spacing))
 
     frame = None if site is None else site.frame(layouts.dtype)
-    search = compiled(ByIdentity(fn), sign, optimizer, whole("steps", steps), mesh)
+    search = compiled(ByIdentity(fn), sign, optimizer, whole("steps", steps), mesh)  # ty: ignore[invalid-argument-type]
     result = search(layouts, feasible, frame, at_capacity(tuple(args)), step_size)
     # Unlike NumPy's conversion, this wait ends on Ctrl-C.
     if not is_traced(result) and np.isnan(np.asarray(result.value.block_until_ready())):

@@ -1,5 +1,7 @@
 """All starts at once, compiled and run in stages."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -142,7 +144,7 @@ def compiled(
             if is_traced(trace):
                 return at_once(*inputs)
             traces.append(np.asarray(trace.block_until_ready()))
-        return _result(sign, starts, states, np.hstack(traces)[:, : steps + 1])
+        return _result(sign, starts, states, jax.device_put(np.hstack(traces)[:, : steps + 1]))
 
     stages = -(-(steps + 1) // STEPS_PER_STAGE)
     return in_stages if stages > 1 else at_once

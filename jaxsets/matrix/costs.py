@@ -74,7 +74,7 @@ def split(
     best, dtype = None, batches[0].dtype
     for cut in (axes.widths[-1] * np.array([4, 8, 16, 32])).astype(dtype):
         long = [(lifetimes(sets) > cut) & sets.mask for sets in batches]
-        capacity = round_up_size(max(mask.sum(1).max() for mask in long), fine=True)
+        capacity = round_up_size(max(int(mask.sum(1).max()) for mask in long), fine=True)
         rest = Costs([np.full(len(mask), capacity) for mask in long]).direct
         # The strip holds two sets of features, and takes about twice the time of one.
         limit = costs.most_nodes(to_beat - rest) / 2

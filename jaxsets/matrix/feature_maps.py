@@ -75,6 +75,7 @@ class FeatureMap(Module):
         if self.whitening is not None:
             across = gram(self.kernel, block, self.sets, progress=False)
             return dot(across, cast(self.whitening, across.dtype))
+        assert self.grids is not None
         padded = block if is_traced(self) else rounded(self.kernel, block)
         rows = exact_features(self.kernel, self.grids, padded, buckets_by_size(self.kernel, padded))
         return cropped(rows, (len(block), rows.shape[1]))

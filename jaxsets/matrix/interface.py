@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -143,7 +143,7 @@ def as_pairwise(fn: object) -> Pairwise:
     """A kernel or distance as it is, and a plain function of two sets as a kernel."""
     if isinstance(fn, type) or not callable(fn):
         raise TypeError(f"Expected a kernel, a distance or a function of two sets, not {fn!r}.")
-    return fn if isinstance(fn, Pairwise) else from_function(fn)
+    return fn if isinstance(fn, Pairwise) else from_function(cast(Callable[..., Array], fn))
 
 
 def as_kernel(fn: object) -> Pairwise:

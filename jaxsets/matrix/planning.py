@@ -140,7 +140,7 @@ class _Planner(NamedTuple):
         inner, capacity = self._replace(dimension=self.dimension - 1), None
         if self.batches is not None:
             batches = [in_channel(sets, composite.channel) for sets in self.batches]
-            capacity = round_up_size(max(sets.count.max() for sets in batches), fine=True)
+            capacity = round_up_size(max(int(sets.count.max()) for sets in batches), fine=True)
             sizes = [np.maximum(sets.count, 1) for sets in batches]
             inner = inner._replace(batches=batches, sizes=sizes)
         whole = dataclasses.replace(composite, channel=None)

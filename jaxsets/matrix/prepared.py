@@ -144,7 +144,7 @@ def _diagonal(a: Prepared, _: None) -> Float[Array, "a"]:
 
 
 @partial(jit, static_argnums=(3, 4))
-def _finish(values: Array, rows: Array, columns: Array, symmetrize: bool, root: bool) -> Array:
+def _finish(values: Array, rows: Values, columns: Values, symmetrize: bool, root: bool) -> Array:
     values = values.astype(rows.dtype)
     values = symmetrized(values) if symmetrize else values
     return (safe_sqrt(values) if root else values) + (rows[:, None] + columns)

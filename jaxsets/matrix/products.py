@@ -88,6 +88,7 @@ def _product(
         return jax.lax.scan(lambda total, at: (total + step(at), None), zeros, indices)[0]
 
     def features(block: PointSet) -> Array:
+        assert grids is not None
         return exact_features(kernel, grids, block, buckets_by_size(kernel, block))
 
     summary = None if grids is None else over_columns(lambda block: features(block).T)

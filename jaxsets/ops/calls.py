@@ -118,7 +118,7 @@ class _Function(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.fn.__name__
+        return getattr(self.fn, "__name__", "The function")
 
     def __call__(self, numbers: dict[str, Any], sets: tuple[PointSet, ...], checked: bool) -> Any:
         guarded = {n: nan_where(numbers[n], numbers[n] <= 0) for n in self.positive if n in numbers}

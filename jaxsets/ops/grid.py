@@ -66,12 +66,12 @@ class Axes(NamedTuple):
         if not self.mirrored:
             return points, xp.zeros_like(points)
         births, deaths = points[..., :1], points[..., 1:]
-        return exact_sum(deaths, xp.concatenate([births, -births], -1))
+        return exact_sum(xp.asarray(deaths), xp.concatenate([births, -births], -1))
 
     def live_centres(self, batches: Sequence[PointSet]) -> Float[np.ndarray, "n d"]:
         """The centres of all points of these NumPy batches that are not padding, in float64."""
         rows = [np.compress(x.mask.ravel(), x.points.reshape(-1, x.dimension), 0) for x in batches]
-        return self.centres(np.concatenate(rows, dtype=float))[0]
+        return np.asarray(self.centres(np.concatenate(rows, dtype=float))[0])
 
 
 class Grid(Module):
@@ -79,7 +79,7 @@ class Grid(Module):
 
     anchors: tuple[Array, ...]
     offsets: tuple[Array, ...]
-    steps: Float[Array, "d"]
+    steps: Float[Values, "d"]
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -128,7 +128,7 @@ def _moves(solver: Solver, tile: _Tile) -> np.ndarray:
     n, solved = tile.capacities[0], solver.all_flows(tile.pairs)
     answers = np.zeros((len(tile.valid), 4, sum(tile.capacities)))
     answers[:, :2] = NOWHERE
-    rows = [np.append(live, NOWHERE) for live in tile.live]
+    rows = [np.concatenate([live, [NOWHERE]]) for live in tile.live]
     [valid] = tile.valid.nonzero()
     for k, i, j, place in np.c_[valid, tile.left[valid], tile.right[valid], tile.places].tolist():
         if (moves := solved[place]) is not None:

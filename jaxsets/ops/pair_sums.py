@@ -42,14 +42,17 @@ class PairSum(PointPairs):
     """``sum_ij m_i m_j summand(x_i, y_j)``. On a CPU its matrix needs hardly any padding.
 
     Args:
-        summand: A symmetric function of two points. ``p[k]`` and ``q[k]`` are their k-th
-            coordinates, as arrays that broadcast, so it must work elementwise on those.
+        summand: A symmetric function of two points. Their first axis holds the coordinates, and
+            it must work elementwise on any further axes, which broadcast.
         masses: From one set to the mass m of each point. By default it is the point's weight.
     """
 
     summand: Term
 
     def term(self, p: Array, q: Array) -> Array:
+        # With equal ranks, ``p - q`` pairs up the coordinates as ``p[k] - q[k]`` does.
+        rank = max(p.ndim, q.ndim)
+        p, q = (jnp.expand_dims(z, range(1, 1 + rank - z.ndim)) for z in (p, q))
         return self.summand(p, q)
 
 

@@ -1,6 +1,7 @@
 """The base class of kernels, and what ``+`` and ``*`` make of them."""
 
 import operator
+from typing import Literal
 
 import jax.numpy as jnp
 
@@ -61,7 +62,7 @@ class Kernel(Pairwise):
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other)
 
-    def __radd__(self, other: Kernel | int) -> Kernel:
+    def __radd__(self, other: Kernel | Literal[0]) -> Kernel:
         # The built-in sum starts from 0.
         return self if isinstance(other, int) and other == 0 else Sum(other, self)
 

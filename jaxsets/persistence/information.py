@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, ScalarLike
+from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
 from jaxsets.core.sets import PointSet
@@ -36,9 +36,9 @@ class Smoothed(NamedTuple):
     own: Densities
 
 
-def _densities(f: PointSet, g: PointSet, bandwidth: Array) -> tuple[Densities, Densities]:
+def _densities(f: PointSet, g: PointSet, bandwidth: ArrayLike) -> tuple[Densities, Densities]:
     """The densities of f at the bars of g, and those of g at the bars of f."""
-    rate = 0.5 / bandwidth
+    rate = 0.5 / jnp.asarray(bandwidth)
 
     def sums(rows: PointSet) -> tuple[Array, Array]:
         # A Gaussian separates along and across the diagonal, and projections lie at 0 across it.
@@ -72,14 +72,14 @@ def _densities(f: PointSet, g: PointSet, bandwidth: Array) -> tuple[Densities, D
     return gather(g, at_g), gather(f, at_f)
 
 
-def smoothed(f: PointSet, bandwidth: Array) -> Smoothed:
+def smoothed(f: PointSet, bandwidth: ArrayLike) -> Smoothed:
     """A diagram with its densities at its own bars, which every pair reuses."""
     if jnp.ndim(bandwidth):
         raise ValueError(f"bandwidth must be one number, not of shape {jnp.shape(bandwidth)}.")
     return Smoothed(f, _densities(f, f, bandwidth)[0])
 
 
-def fisher_angle(a: Smoothed, b: Smoothed, bandwidth: Array) -> Float[Array, ""]:
+def fisher_angle(a: Smoothed, b: Smoothed, bandwidth: ArrayLike) -> Float[Array, ""]:
     """`fisher` for two smoothed diagrams."""
     f, g = a.diagram, b.diagram
     at_g, at_f = _densities(f, g, bandwidth)

@@ -1,5 +1,7 @@
 """What all pictures share: axes, colours, plain text, and sets as NumPy arrays."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

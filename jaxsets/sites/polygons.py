@@ -1,5 +1,7 @@
 """Sites bounded by polygons. Shapely prepares the geometry, and is imported on first use."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Iterable, Iterator
@@ -150,8 +152,8 @@ def _polygons(name: str, shapes: Shapes) -> Iterator[list[Shapes]]:
     if isinstance(shapes, shapely.Polygon):
         if not shapes.is_empty:
             yield [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapes)]
-    elif hasattr(shapes, "geoms"):
-        for part in shapes.geoms:
+    elif (parts := getattr(shapes, "geoms", None)) is not None:
+        for part in parts:
             yield from _polygons(name, part)
     elif isinstance(shapes, shapely.Geometry):
         raise ValueError(

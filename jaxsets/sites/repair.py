@@ -89,7 +89,9 @@ def separate(
         shortfall = spacing - distances.min()
         # Aiming at the limit itself, a crowd would only ever approach it.
         slack = jnp.maximum(0.9 * state.slack, jnp.minimum(0.25 * shortfall, 0.05 * spacing))
-        return _Push(state.passes + 1, shortfall, slack, points, jnp.where(load > 0, step, 0))
+        return _Push(
+            state.passes + 1, jnp.asarray(shortfall), slack, points, jnp.where(load > 0, step, 0)
+        )
 
     def unfinished(state: _Push) -> Array:
         return (state.passes <= limit) & (state.shortfall > 0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jaxsets.core.numerics import Values
 from jaxsets.sites.frame import Frame
 
 # A point gets this many random candidates (darts) at a time, until one keeps the spacing.
@@ -72,7 +73,7 @@ def _place(
     return rows[~placed]
 
 
-def _too_close(frame: Frame, darts: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _too_close(frame: Frame, darts: np.ndarray, others: Values) -> np.ndarray:
     axes = range(darts.shape[-1])
     squares = sum((darts[:, :, None, k] - others[:, None, :, k]) ** 2 for k in axes)
-    return np.less(squares, frame.safe_spacing**2)
+    return np.asarray(squares < frame.safe_spacing**2)

@@ -246,7 +246,7 @@ class Site(SiteValue):
         """
         self._concrete_arguments("sample()")
         count = arguments.whole("count", count)
-        limits = [arguments.whole("n", end) for end in (n if np.ndim(n) else (n, n))]  # type: ignore
+        limits = [arguments.whole("n", end) for end in (n if np.ndim(n) else (n, n))]  # ty: ignore
         if len(limits) != 2 or limits[0] > limits[1]:
             raise ValueError(f"n must be a number or (low, high) with low <= high, not {n}.")
         if not isinstance(key, jax.Array | np.ndarray) or jax.random.key_data(key).ndim != 1:

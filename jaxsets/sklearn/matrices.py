@@ -38,7 +38,7 @@ class MatrixTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEs
         values = self._matrix(evened(sets, largest(self.sets_)), self.sets_)
         return np.array(values, np.float64)[: len(sets)]
 
-    def fit_transform(self, X: Sets, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Sets, y: object = None, **fit_params: object) -> np.ndarray:
         """The exactly symmetric matrix of the training sets, for half the work."""
         return np.array(self.fit(X)._matrix(self.sets_), np.float64)
 

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsets import persistence
-from jaxsets.core.numerics import jit
+from jaxsets.core.numerics import Values, jit
 from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.core.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
@@ -298,11 +298,11 @@ def _bars(sets: PointSet) -> np.ndarray:
     return bars[bars[:, 1] > bars[:, 0]]
 
 
-def _falls_between(sets: PointSet, step: float) -> np.ndarray:
+def _falls_between(sets: PointSet, step: float) -> Values:
     return sampling.between_samples(sets, step) > sampling.squared_norms(sets, step)
 
 
-def _refuse(bad: np.ndarray, fault: str) -> None:
+def _refuse(bad: Values, fault: str) -> None:
     if bad.any():
         raise ValueError(f"Diagram {bad.argmax()} {fault}")
 

@@ -92,7 +92,8 @@ class Advisor:
         # On a site that is nearly full, only the sampler may find room.
         if not np.asarray(repaired).any():
             return self._design(number) + self.centre
-        step = self._mutations.pitch * np.exp(rng.uniform(*np.log(STEP_RANGE)))
+        low, high = np.log(STEP_RANGE)
+        step = self._mutations.pitch * np.exp(rng.uniform(low, high))
         result = maximize(
             acquisition,
             starts,

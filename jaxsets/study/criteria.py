@@ -11,7 +11,7 @@ from jaxsets.acquisition import (
     log_expected_hypervolume_improvement,
     log_noisy_expected_improvement,
 )
-from jaxsets.core.numerics import jit
+from jaxsets.core.numerics import Values, jit
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model, Prediction
 from jaxsets.pareto import open_boxes, undominated
@@ -53,12 +53,12 @@ def criterion(objectives: list[Model], means: np.ndarray, exploration: float) ->
     return Criterion(objectives, lower, upper, share)
 
 
-def acquisition(layouts: PointSet, criterion: Criterion, origin: Float[Array, "d"]) -> Array:
+def acquisition(layouts: PointSet, criterion: Criterion, origin: Float[Values, "d"]) -> Array:
     """The log of the expected gain from trying each layout, which the models see at ``origin``."""
     layouts = layouts.with_points(layouts.points + origin.astype(layouts.dtype))
     predictions = [model.predict(layouts) for model in criterion.objectives]
     share = criterion.exploration**2
-    predictions = [Prediction(mean, share * variance) for mean, variance in predictions]
+    predictions = [Prediction(mean, variance * share) for mean, variance in predictions]
     if len(predictions) == 1:
         best, noise = criterion.lower[0, 0], criterion.objectives[0].noise[0]
         gain = log_noisy_expected_improvement(predictions[0], best, share * noise)

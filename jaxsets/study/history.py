@@ -63,7 +63,8 @@ class History:
                 value = checked_value([float(text) for text in record["value"]], self.objectives)
                 answered = pending.pop(record["tell"], None)
                 trials.append(Trial(layout, value))
-                feasible.append(np.array_equal(layout, answered) or self._allows(layout, asked))
+                as_asked = answered is not None and np.array_equal(layout, answered)
+                feasible.append(as_asked or self._allows(layout, asked))
         return dataclasses.replace(
             self,
             trials=tuple(trials),

@@ -231,7 +231,7 @@ class Study:
         if all(trial.failed for trial in told):
             raise ValueError(_NO_VALUE)
         single = isinstance(layouts, PointSet) and not layouts.batch_shape
-        single = single or (len(layouts) > 0 and np.ndim(layouts[0]) == 1)  # type: ignore
+        single = single or (len(layouts) > 0 and np.ndim(layouts[0]) == 1)  # ty: ignore
         given: Any = [layouts] if single else layouts
         points = [trials.checked_layout(layout, self.site.dimension) for layout in given]
         shape = (() if single else (len(points),)) + np.shape(self.direction)

@@ -84,9 +84,7 @@ class Cauchy(Kernel):
     width: float = positive(0.3)
 
     def structure(self):
-        return PairSum(
-            lambda p, q: 1 / (1 + ((p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2) / self.width**2)
-        )
+        return PairSum(lambda p, q: 1 / (1 + ((p - q) ** 2).sum(0) / self.width**2))
 
 
 class Heavy(Kernel):

@@ -1,7 +1,7 @@
 """Data frames as arrays, with their columns chosen by name as a file's are."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ def bars_of(frame: Frame, name: str) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _naming(name: str) -> Generator[None]:
     try:
         yield
     except ValueError as error:

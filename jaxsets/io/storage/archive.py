@@ -8,7 +8,7 @@ import shutil
 import sys
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import IO, Any
 
@@ -66,7 +66,7 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def _unreadable(path: Path) -> Iterator[None]:
+def _unreadable(path: Path) -> Generator[None]:
     # On damaged bytes zipfile, json and NumPy raise a dozen kinds of error between them.
     try:
         yield
@@ -75,7 +75,7 @@ def _unreadable(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def _replacing(path: Path) -> Generator[IO[bytes]]:
     """A new file that takes the place of ``path`` only once it is whole and on the disk."""
     path = path.resolve()
     if not path.parent.is_dir():
@@ -96,7 +96,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def _new_draft(folder: Path) -> Iterator[tuple[Path, IO[bytes]]]:
+def _new_draft(folder: Path) -> Generator[tuple[Path, IO[bytes]]]:
     """An empty hidden file, marked as live by a lock that the system lifts if we are killed."""
     while True:
         draft = folder / f".jaxsets-{uuid.uuid4().hex}.draft"

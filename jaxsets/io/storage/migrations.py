@@ -19,7 +19,8 @@ def migrated(node: object, version: int) -> object:
         return node
     node = {key: migrated(value, version) for key, value in node.items()}
     kind = node.get("name") if node.get("type") == "object" else node.get("type")
+    fields = node.get("fields")
     for later, added in ADDED_FIELDS.items():
-        if later > version and isinstance(kind, str) and kind in added and "fields" in node:
-            node["fields"] = added[kind] | node["fields"]
+        if later > version and isinstance(kind, str) and kind in added and isinstance(fields, dict):
+            node["fields"] = fields = added[kind] | fields
     return node

@@ -108,7 +108,8 @@ class OnGrid(FeatureRoute):
         if not unplanned:
             return Features(samples)
         # This set may reach beyond the grid. Its products with the sets on the grid still hold.
-        norm = structure.compare(*[structure.embed(x)] * 2)
+        own = structure.embed(x)
+        norm = structure.compare(own, own)
         rest = norm - (samples**2).sum()
         return Features(samples, rest=zero_value(rest, rest < 16 * jnp.finfo(x.dtype).eps * norm))
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import cast, dot, jit
+from jaxsets.core.numerics import Values, cast, dot, jit
 from jaxsets.core.parameters import static
 from jaxsets.core.sets import PointSet
 from jaxsets.matrix.routes.base import Batch, HostRoute
@@ -134,9 +134,11 @@ def _with_masses(kernel: Pairwise, sets: PointSet) -> PointSet:
 
 @partial(jit, static_argnums=1)
 def _group_sums(
-    kernel: Pairwise, lowered: bool, rows: Side, columns: Side, shares: Array
+    kernel: Pairwise, lowered: bool, rows: Side, columns: Side, shares: Values
 ) -> Float[Array, "groups groups"]:
-    sums = partial(_block_sums, inner_product(cast(kernel, shares.dtype))[0], lowered)
+    structure, _ = inner_product(cast(kernel, shares.dtype))
+    assert isinstance(structure, PointPairs)
+    sums = partial(_block_sums, structure, lowered)
 
     def nothing(*_: Side) -> Array:
         return jnp.zeros((GROUPS_PER_BLOCK,) * 2, shares.dtype)
@@ -152,7 +154,7 @@ def _group_sums(
 
 
 def _block_sums(structure: PointPairs, lowered: bool, rows: Side, columns: Side) -> Array:
-    term = partial(structure.term, lowered=True) if lowered else structure.term
+    term = partial(structure.term, lowered=True) if lowered else structure.term  # ty: ignore[unknown-argument]
     (left, down), (right, across), places = rows, columns, range(POINTS_PER_GROUP)
     if isinstance(left, list):
         squares = jnp.asarray(sum(map(dot, left, right))).reshape(*down.shape, *across.shape)
