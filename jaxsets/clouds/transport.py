@@ -30,6 +30,8 @@ MAX_PIVOTS = 2**31 - 1
 OPTIMAL = 1
 # Beyond this many points, POT's solver is the faster one for a permutation too.
 MOST_PERMUTED = 600
+# Pairs of clouds with up to this many edges are solved together, about so many edges at a time.
+MOST_JOINED, EDGES_PER_CALL = 2**10, 2**13
 # A flow below this share of both its source's and its target's mass is rounding error.
 SLIVER = 1e-12
 
@@ -54,7 +56,7 @@ class Cloud(NamedTuple):
 class Transport(CloudSolver):
     """The cheapest plan when moving a unit of mass costs the p-th power of the distance."""
 
-    threaded_from = 1.5 * LEAST_SIZE, THREADED_PAIRS
+    threaded_from = LEAST_SIZE, THREADED_PAIRS
 
     def __init__(self, p: float = 2) -> None:
         self.p, self.emd = p, require("ot", "transport").emd
@@ -74,30 +76,52 @@ class Transport(CloudSolver):
             a, b = b, a  # The solver is a little quicker this way round.
         squares = scipy.spatial.distance.cdist(a.points, b.points, "sqeuclidean")
         largest = float(squares.max()) or 1.0
-        return self._value(a, b, _costs(squares, largest, float(self.p)), largest)
+        mean = self._mean_cost(a, b, _costs(squares, largest, float(self.p)))
+        return self._distance(a, b, mean, largest)
 
     def values(self, a: Cloud, others: list[Cloud]) -> list[float]:
-        points = [b.points for b in others]
-        starts = [0, *itertools.accumulate(map(len, points))]
-        squares = scipy.spatial.distance.cdist(np.concatenate(points), a.points, "sqeuclidean")
-        largest = np.maximum.reduceat(squares.ravel(), np.multiply(starts[:-1], len(a.points)))
+        counts = np.array([len(b.points) for b in others])
+        starts, points = counts.cumsum() - counts, np.concatenate([b.points for b in others])
+        squares = scipy.spatial.distance.cdist(points, a.points, "sqeuclidean")
+        largest = np.maximum.reduceat(squares.ravel(), starts * len(a.points))
         largest[largest == 0] = 1
-        costs = _costs(squares, largest.repeat(np.diff(starts))[:, None], float(self.p))
-        return [
-            self._value(b, a, costs[start : start + len(b.points)], unit)
-            for b, start, unit in zip(others, starts, largest.tolist(), strict=False)
-        ]
-
-    def _value(self, a: Cloud, b: Cloud, costs: np.ndarray, largest: float) -> float:
-        """`value`, given the largest squared distance and the costs as shares of its cost."""
-        p, (n, m) = float(self.p), costs.shape
-        if a.total == b.total == n == m <= MOST_PERMUTED and largest < math.inf:
-            # Between equal masses the plan is a permutation, which SciPy finds sooner.
-            mean = costs[scipy.optimize.linear_sum_assignment(costs)].mean()
+        costs = _costs(squares, largest.repeat(counts)[:, None], float(self.p))
+        uniform = a.total == len(a.points) and all(b.total == len(b.points) for b in others)
+        if uniform and counts[-1] * len(a.points) <= MOST_JOINED and np.isfinite(largest).all():
+            parts = np.array_split(np.arange(len(others)), -(-costs.size // EDGES_PER_CALL))
+            blocks = np.split(costs, [starts[part[0]] for part in parts[1:]])
+            means = np.concatenate(list(map(self._mean_costs, blocks, (counts[k] for k in parts))))
         else:
-            left, right, total = _balanced(a, b)
-            log = self._simplex(left, right, costs)[1]
-            mean = log["cost"] / total if log["result_code"] == OPTIMAL else 0
+            means = map(self._mean_cost, others, itertools.repeat(a), np.split(costs, starts[1:]))
+        return list(map(self._distance, others, itertools.repeat(a), means, largest.tolist()))
+
+    def _mean_cost(self, a: Cloud, b: Cloud, costs: np.ndarray) -> float:
+        """That of the cheapest plan, or 0 if none was found."""
+        n, m = costs.shape
+        if a.total == b.total == n == m <= MOST_PERMUTED and np.isfinite(costs.max()):
+            # Between equal masses the plan is a permutation, which SciPy finds sooner.
+            return costs[scipy.optimize.linear_sum_assignment(costs)].mean()
+        left, right, total = _balanced(a, b)
+        log = self._simplex(left, right, costs)[1]
+        return log["cost"] / total if log["result_code"] == OPTIMAL else 0
+
+    def _mean_costs(self, costs: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """`_mean_cost` from several uniform clouds, with these counts of rows, to one.
+
+        They are solved as one problem without edges between the pairs. A call for each small pair
+        would spend as long in Python as in the solver, and there threads cannot share the work.
+        """
+        (n, m), owners = costs.shape, np.arange(len(counts)).repeat(counts)
+        edges = np.arange(n).repeat(m), (m * owners[:, None] + np.arange(m)).ravel()
+        graph = scipy.sparse.coo_array((costs.ravel(), edges))
+        # Whole masses balance each pair exactly.
+        plan, log = self._simplex(np.full(n, float(m)), counts.repeat(m).astype(float), graph)
+        paid = np.bincount(owners[plan.row], plan.data * costs[plan.row, plan.col % m], len(counts))
+        return (log["result_code"] == OPTIMAL) * paid / (counts * m)
+
+    def _distance(self, a: Cloud, b: Cloud, mean: float, largest: float) -> float:
+        """From the mean cost, as a share of that of the ``largest`` squared distance."""
+        p = float(self.p)
         if mean * COST_RANGE >= 1:
             return math.sqrt(largest) * mean ** (1 / p)
         if (moves := self.flows(a, b)) is None:
@@ -131,7 +155,9 @@ class Transport(CloudSolver):
                 return Flows(i, j, flows[i, j] / total, ((u - u[0]) * unit, (v - v[0]) * unit))
         return None
 
-    def _simplex(self, left: np.ndarray, right: np.ndarray, costs: np.ndarray) -> tuple[Any, dict]:
+    def _simplex(
+        self, left: np.ndarray, right: np.ndarray, costs: np.ndarray | scipy.sparse.coo_array
+    ) -> tuple[Any, dict]:
         options = {"log": True, "center_dual": False, "check_marginals": False}
         return self.emd(left, right, costs, MAX_PIVOTS, **options)
 

@@ -121,3 +121,17 @@ def test_huge_sets_are_refused():
     huge = np.zeros((20_000, 2))
     with pytest.raises(ValueError, match="past the limit"):
         optimal_assignment(huge, huge, 1)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.usefixtures("x64")
+def test_small_clouds_that_are_solved_together_agree_with_pot(p, rng):
+    ot = pytest.importorskip("ot")
+    # On a lattice many costs tie, and some are 0. The scales differ from cloud to cloud.
+    clouds = [rng.integers(4, size=(n, 2)) * 10.0 ** (n % 3) for n in rng.integers(1, 30, 70)]
+    expected = [
+        [ot.emd2([], [], np.linalg.norm(x[:, None] - y, axis=-1) ** p) ** (1 / p) for y in clouds]
+        for x in clouds[:12]
+    ]
+    found = js.distance_matrix(js.distances.Wasserstein(p), clouds[:12], clouds)
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
