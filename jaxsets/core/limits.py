@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxsets.core.numerics import default_device, is_transformed
+from jaxsets.core.numerics import default_device, floating_type, is_transformed
 
 # Smaller requests are not worth asking the system about.
 ALWAYS_FITS = 2**28
@@ -45,7 +45,8 @@ def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
         @functools.lru_cache(maxsize=256)
         def need(structure: jax.tree_util.PyTreeDef, *shapes: object) -> int:
             """The bytes of results and scratch space. The call itself reuses the compilation."""
-            sizes = program.lower(*structure.unflatten(shapes)).compile().memory_analysis()
+            arguments = structure.unflatten(map(_abstract, shapes))
+            sizes = program.lower(*arguments).compile().memory_analysis()
             return 0 if sizes is None else sizes.temp_size_in_bytes + sizes.output_size_in_bytes
 
         def call(*arguments: object) -> object:
@@ -53,7 +54,7 @@ def within_memory(request: str) -> Callable[[Any], Callable[..., Any]]:
             # Within a transformation, only the outer program runs.
             if max(map(_magnitude, leaves), default=0) < LARGE or is_transformed():
                 return program(*arguments)
-            if (size := need(structure, *map(_abstract, leaves))) > ALWAYS_FITS:
+            if (size := need(structure, *map(_signature, leaves))) > ALWAYS_FITS:
                 largest = max(leaves, key=_magnitude)
                 check_memory(
                     size,
@@ -73,13 +74,27 @@ def _magnitude(leaf: object) -> int:
     return leaf if type(leaf) is int else getattr(leaf, "size", 0)
 
 
+class _Signature(NamedTuple):
+    """What compilation depends on. It is far quicker to make than a `jax.ShapeDtypeStruct`."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    weak_type: bool = False
+    sharding: jax.sharding.Sharding | None = None
+
+
+def _signature(leaf: object) -> object:
+    """Anything but an array or a float may be a static argument, and stays as it is."""
+    if isinstance(leaf, np.ndarray | np.floating):
+        return _Signature(leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype))
+    if isinstance(leaf, jax.Array):
+        sharding = leaf.sharding if leaf.committed else None
+        return _Signature(leaf.shape, leaf.dtype, jax.typeof(leaf).weak_type, sharding)
+    return _Signature((), floating_type(), True) if isinstance(leaf, float) else leaf
+
+
 def _abstract(leaf: object) -> object:
-    """What compilation depends on. Anything but an array or a float may be a static argument."""
-    if not isinstance(leaf, float | np.ndarray | np.floating | jax.Array):
-        return leaf
-    kind = jax.typeof(leaf)
-    sharding = leaf.sharding if isinstance(leaf, jax.Array) and leaf.committed else None
-    return jax.ShapeDtypeStruct(kind.shape, kind.dtype, weak_type=kind.weak_type, sharding=sharding)
+    return jax.ShapeDtypeStruct(**leaf._asdict()) if isinstance(leaf, _Signature) else leaf
 
 
 def gigabytes(size: float) -> str:

@@ -80,9 +80,9 @@ def extents(kernel: Pairwise, sets: PointSet) -> Int[np.ndarray, "sets"]:
         return np.full(len(sets), max(sets.capacity, 1))
     live = weights != 0
     last = np.where(live.any(1), sets.capacity - live[:, ::-1].argmax(1), 1)
-    distinct, inverse = np.unique(last, return_inverse=True)
-    rounded = np.array([round_up_size(size, fine=live.size > FEW_POINTS) for size in distinct], int)
-    return (np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded)[inverse]
+    fine = live.size > FEW_POINTS
+    rounded = np.array([round_up_size(size, fine=fine) for size in last.tolist()], int)
+    return np.minimum(rounded, sets.capacity) if is_traced(sets) else rounded
 
 
 def buckets_by_size(kernel: Pairwise, sets: PointSet) -> Buckets:
@@ -99,10 +99,10 @@ def partition(
     """The few buckets that save most of the pairs' ``cost``; if that is all one, most points."""
     start = None if fillers_from is None else np.array(fillers_from)
     in_tiles, smallest, largest = cost is not None, int(sizes.min()), int(sizes.max())
-    if smallest == largest:
-        return Buckets((np.arange(len(sizes)),), (largest,), start)
     if cost and cost(smallest, smallest) == cost(largest, largest):
         cost = None
+    if smallest == largest or (not cost and len(sizes) * largest < WORTHWHILE_POINTS[0]):
+        return Buckets((np.arange(len(sizes)),), (largest,), start)
     distinct, counts = np.unique(sizes[:fillers_from], return_counts=True)
     below = np.cumsum(counts)
     loads = [np.sqrt(cost(int(n), int(n))) if cost else float(n) for n in distinct]

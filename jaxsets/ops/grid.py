@@ -62,16 +62,21 @@ class Axes(NamedTuple):
 
     def centres(self, points: Values) -> tuple[Values, Values]:
         """The points in these coordinates, and what rounding took from them."""
-        xp = namespace(points)
         if not self.mirrored:
-            return points, xp.zeros_like(points)
-        births, deaths = points[..., :1], points[..., 1:]
-        return exact_sum(xp.asarray(deaths), xp.concatenate([births, -births], -1))
+            return points, namespace(points).zeros_like(points)
+        return exact_sum(*_turned_terms(namespace(points).asarray(points)))
 
     def live_centres(self, batches: Sequence[PointSet]) -> Float[np.ndarray, "n d"]:
         """The centres of all points of these NumPy batches that are not padding, in float64."""
         rows = [np.compress(x.mask.ravel(), x.points.reshape(-1, x.dimension), 0) for x in batches]
-        return np.asarray(self.centres(np.concatenate(rows, dtype=float))[0])
+        points = np.concatenate(rows, dtype=float)
+        return np.add(*_turned_terms(points)) if self.mirrored else points
+
+
+def _turned_terms[V: (np.ndarray, Array)](bars: V) -> tuple[V, V]:
+    """Their sum is each bar's position along and across the diagonal."""
+    births, deaths = bars[..., :1], bars[..., 1:]
+    return deaths, namespace(bars).concatenate([births, -births], -1)
 
 
 class Grid(Module):

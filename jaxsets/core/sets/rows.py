@@ -199,16 +199,26 @@ def _floats(array: np.ndarray, name: str) -> np.ndarray:
 
 def _joined(arrays: list, noun: str) -> tuple[np.ndarray, Int[np.ndarray, "sets"]]:
     """The points of all arrays, and how many each has. Empty ones may have any shape."""
-    filled = {i: array for i, array in enumerate(arrays) if array.size}
-    counts = np.zeros(len(arrays), int)
-    if not filled:
+    if not (filled := [array for array in arrays if array.size]):
         shaped = [array for array in arrays if array.ndim == 2 and array.shape[1]]
-        return _floats(np.concatenate(shaped[:1] or [np.zeros((0, 2))]), noun), counts
+        points = np.concatenate(shaped[:1] or [np.zeros((0, 2))])
+        return _floats(points, noun), np.zeros(len(arrays), int)
+    columns = (2,) if noun.endswith("diagram") else filled[0].shape[-1:]
+    try:
+        points = np.concatenate(filled)
+    except ValueError:
+        _check_columns(arrays, columns, noun)
+        raise
+    if points.shape[1:] != columns:
+        _check_columns(arrays, columns, noun)
+    return _floats(points, noun), np.array([array.size for array in arrays]) // points.shape[1]
+
+
+def _check_columns(arrays: list[np.ndarray], columns: tuple[int, ...], noun: str) -> None:
+    """Name the first array that is neither empty nor ``[n, *columns]``."""
+    filled = {i: array for i, array in enumerate(arrays) if array.size}
     first = next(iter(filled))
-    columns = (2,) if noun.endswith("diagram") else arrays[first].shape[-1:]
     for i, array in filled.items():
-        if array.shape[1:] == columns:
-            continue
         if array.ndim != 2:
             raise ValueError(
                 f"{noun} {i} has shape {array.shape}, but each must be [n, d]. "
@@ -216,12 +226,11 @@ def _joined(arrays: list, noun: str) -> tuple[np.ndarray, Int[np.ndarray, "sets"
             )
         if noun.endswith("diagram"):
             check_bar_shape(array.shape, f"{noun} {i}")
-        raise ValueError(
-            f"{noun} {i} has shape {array.shape} and {noun} {first} has shape "
-            f"{arrays[first].shape}. All must have the same dimension."
-        )
-    counts[list(filled)] = list(map(len, filled.values()))
-    return _floats(np.concatenate(list(filled.values())), noun), counts
+        if array.shape[1:] != columns:
+            raise ValueError(
+                f"{noun} {i} has shape {array.shape} and {noun} {first} has shape "
+                f"{arrays[first].shape}. All must have the same dimension."
+            )
 
 
 def _untouched(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
