@@ -62,8 +62,9 @@ def make_plan(
     Grids keep their ``previous`` shapes if they can. ``precomputed`` is for the one batch. Sets
     beyond the ``counts`` are fillers.
     """
-    sizes = [extents(kernel, sets) for sets in batches]
     traced, concrete = is_traced((kernel, list(batches))), known(list(batches))
+    kernel = known(kernel) or kernel
+    sizes = [extents(kernel, sets) for sets in batches]
     planner = _Planner(
         concrete,
         sizes,
@@ -75,7 +76,7 @@ def make_plan(
         precomputed=iter(precomputed),
         progress=progress,
     )
-    route = planner.route(known(kernel) or kernel, None if previous is None else previous.route)
+    route = planner.route(kernel, None if previous is None else previous.route)
     pair_cost = structure_of(kernel).pair_cost
     by_pairs = route.by_pairs or purpose == "jit"
     cost = (lambda n, m: pair_cost(n, m, batches[0].dimension)) if by_pairs else None
