@@ -23,8 +23,6 @@ USE_64_BITS = "use 64-bit mode: jax.config.update('jax_enable_x64', True)."
 
 # At the default precision a GPU or TPU multiplies matrices with 10 bits.
 dot = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
-# From this many rows on, a CPU transposes several times as fast if it does nothing else meanwhile.
-LARGE_TRANSPOSE = 1024
 
 
 def is_traced(tree: Any) -> bool:
@@ -209,34 +207,11 @@ def exact_sum[V: (np.ndarray, Array)](a: V, b: V) -> tuple[V, V]:
     return total, jax.lax.stop_gradient(lost) if is_traced(lost) else lost
 
 
-def unfused(fn: Callable[..., Any], *arguments: Any) -> Any:
-    """``fn(*arguments)``, compiled apart from what made the arguments.
-
-    On a CPU, XLA does not vectorise a loop into which it has fused a slice at a traced index. It
-    fuses across an `optimization_barrier`, but not into a branch.
-    """
-    if not on_cpu():
-        return fn(*arguments)
-
-    def never(*arguments: Any) -> Any:
-        return jax.tree.map(jnp.zeros_like, jax.eval_shape(fn, *arguments))
-
-    # The checkpoint keeps a gradient's residuals from being copied out of the branch.
-    always = jax.lax.optimization_barrier(jnp.array(True))
-    return jax.lax.cond(always, jax.checkpoint(fn, prevent_cse=False), never, *arguments)
-
-
 def symmetrized(matrix: Array) -> Array:
     """A matrix that is symmetric up to rounding, made exactly so."""
     # Fused with what made the matrix, the two terms would be rounded differently.
     matrix = jax.lax.optimization_barrier(matrix)
-
-    def mean(a: Array, b: Array) -> Array:
-        return a / 2 + b / 2
-
-    if len(matrix) < LARGE_TRANSPOSE:
-        return mean(matrix, matrix.T)
-    return unfused(lambda matrix: unfused(mean, matrix, matrix.T), matrix)
+    return matrix / 2 + matrix.T / 2
 
 
 @jax.custom_jvp

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsets.core.limits import within_memory
-from jaxsets.core.numerics import is_traced, is_transformed, jit, namespace, unfused
+from jaxsets.core.numerics import is_traced, is_transformed, jit, namespace, on_cpu
 from jaxsets.core.parameters import Module, static
 from jaxsets.core.sets import PointSet
 from jaxsets.matrix.routes.base import Batch, Route
@@ -150,8 +150,25 @@ def _traced_loop(fn: Callable, kernel: Pairwise, sides: list[Embedding], steps: 
     sides = jax.tree.map(jnp.asarray, sides)
     if calls_host(kernel) and len(steps) <= HOST_TILES_KEPT:
         return jax.lax.map(partial(_at, fn, kernel, sides), steps)
-    step = partial(_at, partial(unfused, fn), kernel, sides)
+    step = partial(_at, partial(_unfused, fn), kernel, sides)
     return jax.lax.map(jax.checkpoint(step, prevent_cse=False), steps)
+
+
+def _unfused(fn: Callable[..., Embedding], *arguments: Embedding) -> Embedding:
+    """``fn(*arguments)``, compiled apart from what made them. It halves Fisher's time under jit.
+
+    On a CPU, XLA does not vectorise a loop into which it has fused a slice at a traced index. It
+    fuses across an `optimization_barrier`, but not into a branch.
+    """
+    if not on_cpu():
+        return fn(*arguments)
+
+    def never(*arguments: Embedding) -> Embedding:
+        return jax.tree.map(jnp.zeros_like, jax.eval_shape(fn, *arguments))
+
+    # The checkpoint keeps a gradient's residuals from being copied out of the branch.
+    always = jax.lax.optimization_barrier(jnp.array(True))
+    return jax.lax.cond(always, jax.checkpoint(fn, prevent_cse=False), never, *arguments)
 
 
 def _tile_side(kernel: Pairwise, group: PointSet) -> int:
