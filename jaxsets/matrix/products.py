@@ -13,13 +13,10 @@ from jaxsets.core.numerics import dot, is_traced, jit, namespace, unmasked
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.matrix import blocks
 from jaxsets.matrix.buckets import buckets_by_size
-from jaxsets.matrix.costs import Costs
+from jaxsets.matrix.costs import FEATURE_BUDGET, Costs
 from jaxsets.matrix.exact_features import Grids, exact_features, exact_grids
 from jaxsets.matrix.interface import as_kernel, batches_for, whole_matrix
 from jaxsets.pairwise import Kernel, Pairwise
-
-# A block's features take at most this many numbers.
-FEATURE_BUDGET = 2**26
 
 
 def gram_product(

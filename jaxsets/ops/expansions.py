@@ -58,10 +58,10 @@ def expansion_for(radial: RadialSum, batches: Sequence[PointSet]) -> Expansion |
     if radial.base not in GENTLE_PROFILES:
         return None
     points = np.concatenate([np.asarray(x.points)[np.asarray(x.weights) != 0] for x in batches])
-    centre, scales = (
-        points.mean(0, dtype=float),
-        1 / np.asarray(radial.widths(points.shape[1]), float),
-    )
+    if not len(points):
+        return None
+    centre = points.mean(0, dtype=float)
+    scales = 1 / np.asarray(radial.widths(points.shape[1]), float)
     parts = np.array_split(points, 1 + points.size // NUMBERS_AT_ONCE)
     offsets = ((part - centre) * scales for part in parts)
     reach = max(np.vecdot(u, u).max(initial=0) for u in offsets)

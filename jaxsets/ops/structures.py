@@ -73,7 +73,11 @@ class Direct(Structure):
 
 @dataclass(frozen=True, eq=False)
 class HostSolver(Direct):
-    """A value that ``solver()`` finds in NumPy. Under a trace, ``pair`` gives the same number."""
+    """A value that the `Solver` made by ``solver()`` finds in NumPy.
+
+    Under a trace ``pair`` takes over, and gives what ``compare`` would: the same number, or for a
+    distance whose ``compare_is_squared``, its square.
+    """
 
     _: KW_ONLY
     solver: Callable[[], Solver]

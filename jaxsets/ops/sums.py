@@ -12,7 +12,7 @@ from jaxsets.core.numerics import on_cpu
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.derivatives import forward_in_scalars
 
-#: Takes one point's coordinates ``[d]`` and many points' ``[d, m]``, and gives ``[m]`` values.
+#: A function of two points. The first axis holds their coordinates, and the others broadcast.
 Term = Callable[[Array, Array], Array]
 
 ROWS_PER_STEP = 4

@@ -1,7 +1,7 @@
 """Kernels and distances that are made of others, each of which keeps its own fast route."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 from jaxtyping import Array, Float
 
@@ -19,7 +19,8 @@ class Composite(Structure):
     Args:
         parts: The kernels or distances.
         combine: From each part's ``compare`` at (x, y) to the value. With ``uses_diagonals``, it
-            then gets those at (x, x), and then those at (y, y). Its arguments broadcast.
+            then gets those at (x, x), and then those at (y, y). Its arguments broadcast. That of
+            a distance is the square, unless its ``compare_is_squared`` is False.
         features: Optionally, from each part's feature vector to that of the whole, for
             `feature_map`. With ``uses_diagonals``, it then gets each part's value at (x, x).
         channel: Optionally, the parts see only the points with this label, without their last
@@ -32,6 +33,11 @@ class Composite(Structure):
     uses_diagonals: bool = False
     features: Callable[..., Array] | None = None
     channel: int | None = None
+    # These follow from the parts.
+    pair_cost: Callable[[int, int, int], int] = field(init=False)
+    set_cost: Callable[[int], int] = field(init=False)
+    thread_safe: bool = field(init=False)
+    allows_padding: bool = field(init=False)
 
     def __post_init__(self) -> None:
         inner, labels = list(map(structure_of, self.parts)), int(self.channel is not None)

@@ -144,3 +144,8 @@ def test_with_rank_promotion_set_to_raise(measure):
         assert total(sets) == pytest.approx(expected)
         value, slope = jax.value_and_grad(jax.jit(total))(sets)
         assert value == pytest.approx(expected, rel=1e-4) and np.isfinite(slope.points).all()
+
+
+def test_a_sum_of_gaussians_on_empty_sets_in_many_dimensions_is_zero():
+    empty = js.PointSet(np.ones((100, 20, 4)), np.zeros((100, 20)))
+    assert not np.asarray(js.gram(Heavy(), empty)).any()

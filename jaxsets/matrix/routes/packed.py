@@ -113,7 +113,7 @@ class Packed(HostRoute):
             )
             return np.add.reduceat(np.add.reduceat(np.asarray(sums), a.starts), b.starts, 1)
 
-        return computed(add_up, pairs, self.progress, threaded=True)
+        return computed(add_up, pairs, self.progress, threaded=inner_product(kernel)[0].thread_safe)
 
 
 def packed(
