@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxsets.classify.labels import labelled
 from jaxsets.classify.losses import centred, leave_one_out_loss
-from jaxsets.classify.model import Classifier, condition
-from jaxsets.core.parameters import constrain
+from jaxsets.classify.model import Classifier, classifier
+from jaxsets.core.blas import threads_for
 from jaxsets.core.sets import Sets
-from jaxsets.gp.fitting import Likelihood, best_values
-from jaxsets.gp.likelihood import log_likelihood, regularized
+from jaxsets.gp.fitting import best_values
+from jaxsets.gp.likelihood import Covariance, check_factorized
+from jaxsets.gp.objective import Likelihood, gaussian_misfit
 from jaxsets.gp.observations import Observations
 from jaxsets.gp.search import Raw
 from jaxsets.pairwise import Kernel
@@ -27,24 +27,31 @@ FIRST_SHARPNESS = 8.0
 
 
 class LabelLikelihood(Likelihood):
-    """The Gaussian likelihood of the class indicators, scaled to variance 1, for each class."""
+    """The Gaussian likelihood of the class indicators, scaled to variance 1, for each class.
+
+    Its model is conditioned on zeros: a `Classifier` solves for each class with the same factor.
+    """
 
     @staticmethod
-    def misfit(values: Raw, gram: Array, noise: Array, y: Array) -> Array:
+    def misfit(values: Raw, covariance: Covariance, y: Array) -> tuple[Array, Array]:
         deviation = jnp.sqrt((centred(y) ** 2).sum() / (y.sum() * y.shape[1]))
-        return -log_likelihood(gram, centred(y) / deviation, noise) / y.shape[1]
+        loss = gaussian_misfit(values, covariance, centred(y) / deviation)[0]
+        return loss / y.shape[1], jnp.zeros_like(y[:, 0])
+
+    def others(self) -> Raw:
+        return {}
 
 
 class LeaveOneOut(Likelihood):
     """The log loss of each label, predicted from all the others."""
 
     @staticmethod
-    def misfit(values: Raw, gram: Array, noise: Array, y: Array) -> Array:
-        return leave_one_out_loss(regularized(gram, noise)[0], y, jnp.exp(values["sharpness"]))
+    def misfit(values: Raw, covariance: Covariance, y: Array) -> tuple[Array, Array]:
+        loss = leave_one_out_loss(covariance, y, jnp.exp(values["sharpness"]))
+        return loss, jnp.zeros_like(y[:, 0])
 
-    def start(self, *, fit_noise: bool) -> Raw:
-        sharpness = np.asarray(np.log(FIRST_SHARPNESS), self.data.sets.dtype)
-        return {**super().start(fit_noise=fit_noise), "sharpness": sharpness}
+    def others(self) -> Raw:
+        return {"sharpness": np.log(FIRST_SHARPNESS)}
 
 
 LOSSES = {"leave_one_out": LeaveOneOut, "likelihood": LabelLikelihood}
@@ -85,11 +92,13 @@ def fit(
     """
     if loss not in LOSSES:
         raise ValueError(f"loss must be one of {list(LOSSES)}, not {loss!r}.")
-    batch, _, indicators = labelled(kernel, sets, labels)
+    batch, classes, indicators = labelled(kernel, sets, labels)
     kernel = kernel.initialize(batch)
     observed = Observations(batch, indicators, np.zeros(len(batch)))
     objective = LOSSES[loss](kernel, observed.padded(kernel))
-    problem = objective.problem(objective.start(fit_noise=True))
-    values = jax.device_get(best_values(problem, optimizer, steps, key, progress))
-    noise = np.exp(float(values["noise"]) - float(values.get("amplitude", 0.0)))
-    return condition(constrain(kernel, values["kernel"]), batch, labels, noise)
+    with threads_for(len(batch)):
+        problem = objective.problem(objective.start(fit_noise=True))
+        process = objective.model(best_values(problem, optimizer, steps, key, progress), 0, 1)
+        check_factorized(process.solution.factor, kernel)
+        process = process.in_units(0, 1, needs_float64=False).replace(count=len(batch))
+        return classifier(process, classes, indicators)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.numerics import broadcasting, dot
-from jaxsets.gp.likelihood import cholesky, inverse
+from jaxsets.gp.likelihood import Covariance, diagonal, inverse
 
 
 def frequencies(indicators: Float[Array, "n classes"]) -> Float[Array, "classes"]:
@@ -38,26 +38,24 @@ def cross_entropy(scores: Array, indicators: Array, sharpness: ArrayLike) -> Flo
     return -(targets * jax.nn.log_softmax(sharpness * scores)).sum()
 
 
-def leave_one_out_loss(covariance: Array, indicators: Array, sharpness: Array) -> Float[Array, ""]:
+def leave_one_out_loss(covariance: Covariance, indicators: Array, sharpness: Array) -> Array:
     """`cross_entropy` of the `held_out_scores`, from one factorisation."""
-    weights, own = _solve(covariance, centred(indicators))
+    weights, own = _solve(covariance.matrix, covariance.factor, centred(indicators))
     return cross_entropy(held_out_scores(indicators, weights, own), indicators, sharpness)
 
 
 @jax.custom_jvp
-def _solve(covariance: Array, columns: Array) -> tuple[Array, Array]:
-    precision = inverse(cholesky(covariance))
-    return dot(precision, columns), precision.diagonal()
+def _solve(matrix: Array, factor: Array, columns: Array) -> tuple[Array, Array]:
+    precision = inverse(factor)
+    return dot(precision, columns), diagonal(precision)
 
 
 @_solve.defjvp
 @broadcasting
 def _solve_jvp(primals: Any, tangents: Any) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    # One product of full matrices, where differentiating the factorisation takes several.
-    precision = inverse(cholesky(primals[0]))
-    weights = dot(precision, primals[1])
-    moved = dot(precision, tangents[1] - dot(tangents[0], weights))
-    return (weights, precision.diagonal()), (
-        moved,
-        -(dot(precision, tangents[0]) * precision).sum(1),
-    )
+    # One product of full matrices, where differentiating the factor takes several.
+    precision = inverse(primals[1])
+    weights = dot(precision, primals[2])
+    moved = dot(precision, tangents[2] - dot(tangents[0], weights))
+    shrunk = -(dot(precision, tangents[0]) * precision).sum(1)
+    return (weights, diagonal(precision)), (moved, shrunk)

@@ -112,8 +112,12 @@ def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Cla
     """
     batch, classes, indicators = labelled(kernel, sets, labels)
     check_positive("noise", noise, allow_zero=True)
-    process = gp.condition(kernel, batch, np.zeros(len(batch)), noise)
-    rows = np.pad(indicators, ((0, len(process.solution.noise) - len(batch)), (0, 0)))
+    return classifier(gp.condition(kernel, batch, np.zeros(len(batch)), noise), classes, indicators)
+
+
+def classifier(process: gp.Model, classes: tuple, indicators: np.ndarray) -> Classifier:
+    """The classifier whose classes all share this process's covariance."""
+    rows = np.pad(indicators, ((0, len(process.solution.noise) - len(indicators)), (0, 0)))
     return Classifier(process, *_calibrated(process.solution, jax.device_put(rows)), classes)
 
 

@@ -11,8 +11,13 @@ import jax
 import jax.core
 import jax.numpy as jnp
 import numpy as np
+
+# Never import this late: it adds to the keys of JAX's caches, so everything would compile again.
+from jax.extend.core import get_opaque_trace_state
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike
+
+from jaxsets.core.programs import PROGRAMS
 
 #: A NumPy array on the host, or a JAX array under a trace.
 type Values = np.ndarray | Array
@@ -36,8 +41,6 @@ def _is_tracer(leaf: Any) -> bool:
 
 def is_transformed() -> bool:
     """Whether this runs within a JAX transformation, even one that follows none of its values."""
-    from jax.extend.core import get_opaque_trace_state  # Slow to import.
-
     current = get_opaque_trace_state()
     with jax.core.eval_context():
         return current != get_opaque_trace_state()
@@ -46,10 +49,15 @@ def is_transformed() -> bool:
 def jit[F: Callable[..., Any]](
     fn: F, static_argnums: int | tuple[int, ...] = (), donate_argnums: int | tuple[int, ...] = ()
 ) -> F:
-    """`jax.jit` of a function that is `broadcasting`."""
-    compiled = jax.jit(
-        broadcasting(fn), static_argnums=static_argnums, donate_argnums=donate_argnums
-    )
+    """`jax.jit` of a function that is `broadcasting`, whose programs cannot pile up for ever."""
+
+    @wraps(fn)
+    def trace(*args: object, **kwargs: object) -> object:
+        PROGRAMS.make_room()
+        return broadcasting(fn)(*args, **kwargs)
+
+    compiled = jax.jit(trace, static_argnums=static_argnums, donate_argnums=donate_argnums)
+    PROGRAMS.functions.add(compiled)
     return typing.cast(F, compiled)
 
 
@@ -117,7 +125,7 @@ def cast[Tree](tree: Tree, dtype: DTypeLike) -> Tree:
 
     def convert(leaf: Any) -> Array:
         floating = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
-        if type(leaf) is float:
+        if floating and isinstance(leaf, float | np.ndarray | np.generic):
             leaf = np.asarray(leaf, dtype)  # Converting it in JAX would compile.
         return jnp.asarray(leaf, dtype if floating else None)
 

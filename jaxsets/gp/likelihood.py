@@ -1,7 +1,7 @@
 """The Gaussian likelihood, through a Cholesky factor that rounding cannot break."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,33 +20,47 @@ from jaxsets.pairwise import Kernel
 LARGEST_JITTER = 1e-2
 
 
-def regularized(gram: Float[Array, "n n"], noise: Float[Values, "n"]) -> tuple[Array, Array]:
-    """The observations' covariance, and their noise: as much as rounding makes necessary.
+class Covariance(NamedTuple):
+    """That of the observations. One with infinite noise is an independent one of variance 1."""
 
-    An observation with infinite noise becomes an independent one of variance 1.
-    """
+    matrix: Float[Array, "n n"]
+    #: Its lower Cholesky factor.
+    factor: Float[Array, "n n"]
+    #: As much as was asked for, or as rounding makes necessary.
+    noise: Float[Array, "n"]
+
+
+def factorized(gram: Float[Array, "n n"], noise: Float[Values, "n"]) -> Covariance:
+    """An exactly symmetric Gram matrix plus noise, which grows until the factorisation works."""
     present, info = noise != jnp.inf, jnp.finfo(gram.dtype)
     gram = jnp.where(present[:, None] & present, gram, 0)
     noise = jnp.where(present, nan_where(noise, noise < 0), 1)
-    own = gram.diagonal()
+    own = diagonal(gram)
     own = jnp.maximum(own, info.eps * own.max() + jnp.sqrt(info.tiny))
 
-    def fails(share: Array) -> Array:
-        covariance = jax.lax.stop_gradient(gram + jnp.diag(jnp.maximum(noise, share * own)))
-        return (share < LARGEST_JITTER / 10) & jnp.isnan(cholesky(covariance)[-1, -1])
+    def with_jitter(share: Array) -> Array:
+        return gram + jnp.diag(jnp.maximum(noise, share * own))
+
+    def attempt(last: tuple[Array, Array]) -> tuple[Array, Array]:
+        matrix = jax.lax.stop_gradient(with_jitter(share := 10 * last[0]))
+        return share, jnp.linalg.cholesky(matrix, symmetrize_input=False)
+
+    def failed(last: tuple[Array, Array]) -> Array:
+        return (last[0] < LARGEST_JITTER / 10) & jnp.isnan(last[1][-1, -1])
 
     floor = info.eps * jnp.maximum(present.sum().astype(gram.dtype) / 2, 8)
-    noise = jnp.maximum(noise, own * jax.lax.while_loop(fails, lambda share: 10 * share, floor))
-    return gram + jnp.diag(noise), jnp.where(present, noise, jnp.inf)
+    share, factor = jax.lax.while_loop(failed, attempt, (floor / 10, jnp.full_like(gram, jnp.nan)))
+    matrix, noise = with_jitter(share), jnp.where(present, jnp.maximum(noise, share * own), jnp.inf)
+    return Covariance(matrix, _as_factor_of(matrix, factor), noise)
 
 
-def log_likelihood(
-    gram: Array, residuals: Float[Values, "n *outputs"], noise: Values
-) -> Float[Array, ""]:
+def log_likelihood(covariance: Covariance, residuals: Float[Values, "n *outputs"]) -> Array:
     """The log density of the residuals whose noise is finite. Outputs are independent."""
-    present, columns = noise != jnp.inf, residuals.reshape(len(gram), -1)
-    density = _log_density(regularized(gram, noise)[0], jnp.where(present[:, None], columns, 0))
-    return density - present.sum().astype(gram.dtype) * columns.shape[1] / 2 * math.log(2 * math.pi)
+    matrix, factor, noise = covariance
+    present, columns = noise != jnp.inf, residuals.reshape(len(noise), -1)
+    density = _log_density(matrix, factor, jnp.where(present[:, None], columns, 0))
+    count = present.sum().astype(matrix.dtype) * columns.shape[1]
+    return density - count / 2 * math.log(2 * math.pi)
 
 
 def log_marginal_likelihood(
@@ -91,12 +105,14 @@ def check_factorized(result: Array, kernel: Kernel) -> None:
         )
 
 
-_log_likelihood = jit(log_likelihood)
+@jit
+def _log_likelihood(gram: Array, residuals: Values, noise: Values) -> Array:
+    return log_likelihood(factorized(gram, noise), residuals)
 
 
-def cholesky(covariance: Array) -> Array:
-    """The lower factor of a matrix that is exactly symmetric already."""
-    return jnp.linalg.cholesky(covariance, symmetrize_input=False)
+def diagonal(matrix: Float[Array, "n n"]) -> Float[Array, "n"]:
+    """As a masked sum, which with its derivative compiles to far less than indexing does."""
+    return jnp.where(jnp.eye(len(matrix), dtype=bool), matrix, 0).sum(1)
 
 
 def inverse(factor: Array) -> Array:
@@ -105,21 +121,31 @@ def inverse(factor: Array) -> Array:
     return dot(root.T, root)
 
 
-def _density(factor: Array, residuals: Array) -> Array:
-    whitened = solve_triangular(factor, residuals, lower=True)
-    return -(whitened**2).sum() / 2 - residuals.shape[1] * jnp.log(factor.diagonal()).sum()
+@jax.custom_jvp
+def _as_factor_of(matrix: Array, factor: Array) -> Array:
+    """The factor, with the derivative that the loop which found it could not give."""
+    return factor
+
+
+@_as_factor_of.defjvp
+def _as_factor_of_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    factor = _as_factor_of(*primals)
+    half = solve_triangular(factor, tangents[0], lower=True)
+    whitened = solve_triangular(factor, half.T, lower=True)
+    return factor, dot(factor, (jnp.tril(whitened) + jnp.tril(whitened, -1)) / 2)
 
 
 @jax.custom_jvp
-def _log_density(covariance: Array, residuals: Array) -> Array:
-    return _density(cholesky(covariance), residuals)
+def _log_density(matrix: Array, factor: Array, residuals: Array) -> Array:
+    whitened = solve_triangular(factor, residuals, lower=True)
+    return -(whitened**2).sum() / 2 - residuals.shape[1] * jnp.log(diagonal(factor)).sum()
 
 
 @_log_density.defjvp
 @broadcasting
 def _log_density_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    # The closed form costs half as much as differentiating the factorisation.
-    factor, residuals = cholesky(primals[0]), primals[1]
+    # The closed form costs half as much as differentiating the factor.
+    _, factor, residuals = primals
     alpha = cho_solve((factor, True), residuals)
     pull = (dot(alpha, alpha.T) - alpha.shape[1] * inverse(factor)) / 2
-    return _density(factor, residuals), (pull * tangents[0]).sum() - (alpha * tangents[1]).sum()
+    return _log_density(*primals), (pull * tangents[0]).sum() - (alpha * tangents[2]).sum()

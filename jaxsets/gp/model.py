@@ -13,7 +13,7 @@ from jaxsets.core.parameters import static
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.core.sets.point_set import stored
 from jaxsets.gp import observations
-from jaxsets.gp.likelihood import check_factorized, cholesky, regularized
+from jaxsets.gp.likelihood import Covariance, check_factorized, factorized
 from jaxsets.gp.observations import Observations
 from jaxsets.gp.posterior import Posterior, Prediction
 from jaxsets.matrix import Prepared, gram, prepare
@@ -34,6 +34,12 @@ class Solution(NamedTuple):
     factor: Float[Array, "rows rows"]
     #: The covariance's inverse times the residuals.
     alpha: Float[Array, "rows"]
+
+    @staticmethod
+    def of(covariance: Covariance, residuals: Array) -> Solution:
+        _, factor, noise = covariance
+        residuals = jnp.where(noise != jnp.inf, residuals, 0)
+        return Solution(residuals, noise, factor, cho_solve((factor, True), residuals))
 
 
 class Model(Posterior):
@@ -177,11 +183,8 @@ def solved(training: Prepared, residuals: ArrayLike, noise: ArrayLike) -> Model:
     """The posterior of f."""
     dtype = training.sets.dtype
     training = training.replace(kernel=cast(training.kernel, dtype)).embedded()
-    noise = jnp.asarray(noise, dtype)
-    residuals = jnp.where(noise != jnp.inf, jnp.asarray(residuals, dtype), 0)
-    covariance, noise = regularized(training.gram(), noise)
-    factor = cholesky(covariance)
-    solution = Solution(residuals, noise, factor, cho_solve((factor, True), residuals))
+    covariance = factorized(training.gram(), jnp.asarray(noise, dtype))
+    solution = Solution.of(covariance, jnp.asarray(residuals, dtype))
     return Model(training, solution, jnp.zeros((), dtype), jnp.ones((), dtype))
 
 

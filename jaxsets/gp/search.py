@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.flatten_util import ravel_pytree
+from jax.tree_util import Partial
 from jaxtyping import Array
 
 from jaxsets.core.numerics import Values, jit, strongly_typed
@@ -27,8 +28,8 @@ class Problem(NamedTuple):
 
     #: The loss and its gradient at concrete values, by the route that suits them.
     value_and_grad: Callable[[Raw], tuple[Array, Raw]]
-    #: The loss at traced values, for line searches.
-    value: Callable[[Raw], Array]
+    #: Makes the loss as a pytree that takes traced values, for line searches.
+    traceable: Callable[[], Partial]
     start: Raw
     lower: Raw
     upper: Raw
@@ -46,8 +47,7 @@ def minimize(
 
         def evaluate(values: Raw) -> tuple[np.ndarray, Raw] | None:
             nonlocal best
-            # Unlike the transfer, the wait ends on Ctrl-C.
-            loss, gradient = jax.device_get(jax.block_until_ready(problem.value_and_grad(values)))
+            loss, gradient = jax.tree.map(np.asarray, problem.value_and_grad(values))
             bar.update()
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((loss, gradient))):
                 return None
@@ -64,15 +64,20 @@ def minimize(
 def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
     from scipy import optimize  # It takes longer to import than all of jaxsets.
 
-    start, unravel = ravel_pytree(problem.start)
-    dtype, worst = start.dtype, 0.0
+    leaves, structure = jax.tree.flatten(problem.start)
+    dtype, ends, worst = leaves[0].dtype, np.cumsum([leaf.size for leaf in leaves]), 0.0
 
+    # JAX's ravel_pytree would compile five programs.
     def flat(tree: Raw) -> np.ndarray:
-        return np.asarray(ravel_pytree(tree)[0], float)
+        return np.concatenate(jax.tree.leaves(tree), axis=None, dtype=float)
+
+    def nested(vector: np.ndarray) -> Raw:
+        parts = zip(np.split(vector.astype(dtype), ends), leaves, strict=False)
+        return jax.tree.unflatten(structure, [part.reshape(leaf.shape) for part, leaf in parts])
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal worst
-        result = evaluate(jax.device_get(unravel(jax.device_put(vector.astype(dtype)))))
+        result = evaluate(nested(vector))
         if result is None:
             # A finite loss makes the line search step back, where NaN would end it.
             return worst + 1, np.zeros_like(vector)
@@ -97,23 +102,33 @@ def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
 def _by_optax(
     problem: Problem, evaluate: Evaluate, optimizer: optax.GradientTransformation, steps: int
 ) -> None:
-    import optax
-
-    rule = optax.with_extra_args_support(optimizer)
-
-    @jit
-    def advance(
-        values: Raw, state: optax.OptState, loss: Values, gradient: Raw
-    ) -> tuple[Raw, optax.OptState]:
-        extras = {"value": loss, "grad": gradient, "value_fn": problem.value}
-        updates, state = rule.update(gradient, state, values, **extras)
-        moved = optax.apply_updates(values, updates)
-        return optax.projections.projection_box(moved, problem.lower, problem.upper), state
-
-    values = problem.start
-    state = strongly_typed(optimizer.init(values), jax.tree.leaves(values)[0].dtype)
+    values, limits, value_fn = problem.start, (problem.lower, problem.upper), problem.traceable()
+    state = _first_state(optimizer, values)
     for _ in range(steps):
         if (result := evaluate(values)) is None:
             return
-        values, state = advance(values, state, *result)
+        values, state = _advance(optimizer, values, state, *result, value_fn, limits)
     evaluate(values)
+
+
+@partial(jit, static_argnums=0)
+def _first_state(optimizer: optax.GradientTransformation, values: Raw) -> optax.OptState:
+    return strongly_typed(optimizer.init(values), jax.tree.leaves(values)[0].dtype)
+
+
+@partial(jit, static_argnums=0)
+def _advance(
+    optimizer: optax.GradientTransformation,
+    values: Raw,
+    state: optax.OptState,
+    loss: Values,
+    gradient: Raw,
+    value_fn: Partial,
+    limits: tuple[Raw, Raw],
+) -> tuple[Raw, optax.OptState]:
+    import optax
+
+    extras = {"value": loss, "grad": gradient, "value_fn": value_fn}
+    rule = optax.with_extra_args_support(optimizer)
+    updates, state = rule.update(gradient, state, values, **extras)
+    return optax.projections.projection_box(optax.apply_updates(values, updates), *limits), state

@@ -63,7 +63,8 @@ class Channel(Kernel):
         own = in_channel(checked_batches(self.domain, sets=sets)[0], self.channel)
         if not own.weights.any():
             warnings.warn(f"No set has a point in channel {self.channel}.", stacklevel=2)
-        own = pad(own.unpad(), [masses[masses != 0] for masses in own.weights])
+        # At one capacity, all channels share their programs.
+        own = pad(own.unpad(), [row[row != 0] for row in own.weights]).resized(own.capacity)
         kernel = self.kernel.initialize(own)
         if kernel.has_variance or self.variance is not None:
             return self.replace(kernel=kernel)

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import cast, jit
+from jaxsets.core.numerics import cast
 from jaxsets.core.parameters import Parameter, measured, positive
 from jaxsets.core.sets import PointSet
 from jaxsets.pairwise import FeatureVector, Kernel
-from jaxsets.pairwise.precomputing import precomputed
+from jaxsets.pairwise.precomputing import both_steps
 
 # The features are centred and scaled on at most this many of the sets.
 CALIBRATION_SETS = 256
@@ -51,10 +51,13 @@ class Spectral(Kernel):
         rows = np.random.default_rng(0).permutation(len(sets))[:CALIBRATION_SETS]
         # With these fields filled, the kernel compiles as it will in a fit.
         shape = jax.eval_shape(lambda k, x: cast(k, x.dtype).spectrum(x), surveyed, sets[0]).shape
-        [spectra] = precomputed(surveyed.replace(centre=np.zeros(shape), norm=1.0), sets[rows])
+        spectra, features = both_steps(
+            surveyed.replace(centre=np.zeros(shape), norm=1.0), sets[rows]
+        )
         centre = spectra.mean(0, np.float64).astype(spectra.dtype)
-        deviations = np.resize(spectra - centre, (CALIBRATION_SETS, *centre.shape))
-        scatter, size = jax.device_get(_sizes(surveyed, *jax.device_put((deviations, centre))))
+        # `weigh` is linear, so its results can be centred afterwards.
+        weighed = features / np.sqrt(np.asarray(self.variance, float))
+        scatter, size = np.sqrt(weighed.var(0).sum()), np.linalg.norm(weighed.mean(0))
         # Sets that are all alike differ by rounding alone.
         return surveyed.replace(centre=centre, norm=scatter if scatter > 1e-5 * size else size or 1)
 
@@ -63,10 +66,3 @@ class Spectral(Kernel):
             raise ValueError(f"{type(self).__name__} was initialized in another dimension.")
         features = self.weigh(spectrum if self.centre is None else spectrum - self.centre)
         return features * (jnp.sqrt(self.variance) / (1 if self.norm is None else self.norm))
-
-
-@jit
-def _sizes(kernel: Spectral, deviations: Array, centre: Array) -> tuple[Array, Array]:
-    kernel = cast(kernel, centre.dtype)
-    scatter = (jax.vmap(kernel.weigh)(deviations) ** 2).sum(1).mean()
-    return jnp.sqrt(scatter), jnp.linalg.norm(kernel.weigh(centre))

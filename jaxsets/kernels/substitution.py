@@ -2,16 +2,14 @@
 
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
 from jaxtyping import Array
 
-from jaxsets.core.numerics import known
 from jaxsets.core.parameters import Parameter, positive, static
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.summaries import sample_pairs, typical
 from jaxsets.ops.profiles import profile
 from jaxsets.pairwise import Composite, Derived, Distance, Kernel
 from jaxsets.pairwise.base import check_kind
+from jaxsets.pairwise.scales import median_distance
 
 MATERN_PROFILES = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
 
@@ -35,10 +33,7 @@ class Substitution(Derived, Kernel):
         check_kind(self, "distance", Distance, "Induced(kernel) is the distance of a kernel.")
 
     def choose(self, sets: PointSet) -> Self:
-        def median() -> float:
-            return typical(np.asarray(known(self.distance(*sample_pairs(sets)))))
-
-        return self.fill(scale=median)
+        return self.fill(scale=lambda: median_distance(self.distance, sets))
 
     @property
     def positive_definite(self) -> bool:

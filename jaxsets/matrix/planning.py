@@ -29,7 +29,7 @@ from jaxsets.pairwise.base import is_distance, structure_of
 from jaxsets.pairwise.composite import inner_product
 
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
-FIT_ROOM = 1.5
+FIT_ROOM = 1.25
 
 #: What a plan serves:
 #: "once": one matrix of these sets, on one device;
@@ -178,7 +178,7 @@ class _Planner(NamedTuple):
             self.dtype,
             cost.most_nodes(cost.direct),
             round_up=lambda needed: self._grid_shape(needed, cost, previous),
-            open_to_others=self.purpose == "predict",
+            open_to_others=self.purpose in ("fit", "predict"),
         )
         time = cost.direct if grid is None else cost.per_node * math.prod(grid.shape)
         if self.purpose in ("once", "sharded") and axes.mirrored and time > costs.WORTH_SPLITTING:
@@ -193,7 +193,7 @@ class _Planner(NamedTuple):
         if isinstance(previous, OnGrid) and np.less_equal(needed, previous.grid.shape).all():
             return previous.grid.shape
         if self.purpose == "fit":
-            return [round_up_size(FIT_ROOM * count) for count in needed]
+            return [round_up_size(FIT_ROOM * count, fine=True) for count in needed]
         coarse = [max(8, 1 << (count - 1).bit_length()) for count in needed]
         if math.prod(coarse) <= cost.most_nodes(costs.UNNOTICED):
             return coarse

@@ -1,6 +1,7 @@
 """The part of a kernel's work that a fit need not repeat: each `FeatureVector`'s first step."""
 
 from collections.abc import Iterator
+from functools import reduce
 from operator import itemgetter
 
 import jax
@@ -30,26 +31,30 @@ def precomputing_parts(kernel: Pairwise) -> Iterator[tuple[Pairwise, tuple[int, 
 
 
 def precomputed(kernel: Pairwise, sets: PointSet) -> list[np.ndarray]:
-    """For each of `precomputing_parts`, that step's result for each concrete set.
+    """For each of `precomputing_parts`, that step's result for each concrete set."""
+    return [
+        both_steps(part, reduce(in_channel, channels, jax.tree.map(np.asarray, sets)))[0]
+        for part, channels in precomputing_parts(kernel)
+    ]
+
+
+def both_steps(part: Pairwise, sets: PointSet) -> tuple[np.ndarray, np.ndarray]:
+    """The first step's result for each concrete set, and the features.
 
     One program serves any number of sets, and a set's result does not depend on the others.
     """
-    results = []
-    for part, channels in precomputing_parts(kernel):
-        seen = jax.tree.map(np.asarray, sets).resized(round_up_size(sets.capacity, fine=True))
-        for channel in channels:
-            seen = in_channel(seen, channel)
-        part, chunks = jax.tree.map(lambda leaf: np.asarray(leaf, sets.dtype), part), []
-        for start in range(0, len(sets), SETS_PER_CALL):
-            chunk = jax.tree.map(itemgetter(slice(start, start + SETS_PER_CALL)), seen)
-            rows = _first_rows(part, with_fillers(chunk, SETS_PER_CALL), len(chunk))
-            chunks.append(np.asarray(rows)[: len(chunk)])
-        results.append(np.concatenate(chunks))
-    return results
+    sets = jax.tree.map(np.asarray, sets).resized(round_up_size(sets.capacity, fine=True))
+    part, chunks = jax.tree.map(lambda leaf: np.asarray(leaf, sets.dtype), part), []
+    for start in range(0, len(sets), SETS_PER_CALL):
+        chunk = jax.tree.map(itemgetter(slice(start, start + SETS_PER_CALL)), sets)
+        steps = _both_steps(part, with_fillers(chunk, SETS_PER_CALL), len(chunk))
+        chunks.append([np.asarray(rows)[: len(chunk)] for rows in steps])
+    first, features = map(np.concatenate, zip(*chunks, strict=True))
+    return first, features
 
 
 @jit
-def _first_rows(kernel: Pairwise, sets: PointSet, count: int) -> jax.Array:
+def _both_steps(kernel: Pairwise, sets: PointSet, count: int) -> tuple[jax.Array, jax.Array]:
     structure = structure_of(kernel)
     assert isinstance(structure, FeatureVector) and structure.precompute is not None
     precompute = structure.precompute
@@ -60,4 +65,5 @@ def _first_rows(kernel: Pairwise, sets: PointSet, count: int) -> jax.Array:
 
     shape = jax.eval_shape(one, count)
     blank = jnp.zeros((len(sets), *shape.shape), shape.dtype)
-    return jax.lax.fori_loop(0, count, lambda row, done: done.at[row].set(one(row)), blank)
+    first = jax.lax.fori_loop(0, count, lambda row, done: done.at[row].set(one(row)), blank)
+    return first, jax.vmap(structure.features)(first)

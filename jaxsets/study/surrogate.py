@@ -10,7 +10,8 @@ from jaxtyping import Float, Int
 from jaxsets.core.numerics import floating_type, round_up_size
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model
-from jaxsets.gp.fitting import Likelihood, standard_units
+from jaxsets.gp.fitting import standard_units
+from jaxsets.gp.objective import Likelihood
 from jaxsets.gp.observations import Observations
 from jaxsets.gp.search import minimize
 from jaxsets.pairwise import Kernel

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 
 import jaxsets as js
 from jaxsets.classify.losses import leave_one_out_loss
-from jaxsets.gp.likelihood import log_likelihood
+from jaxsets.gp.likelihood import factorized, log_likelihood
 
 NAMES = np.array(["ash", "birch", "cedar"])
 
@@ -91,11 +91,15 @@ def test_the_losses_match_scipy_and_finite_differences(x64, rng):
     columns = np.eye(3)[np.arange(6) % 3]
 
     def likelihood(matrix):
-        return log_likelihood(matrix, columns, jnp.zeros(6))
+        return log_likelihood(factorized(matrix, jnp.zeros(6)), columns)
 
     expected = multivariate_normal(cov=covariance).logpdf(columns.T).sum()
     np.testing.assert_allclose(jax.jit(likelihood)(covariance), expected)
-    for loss in likelihood, lambda matrix: leave_one_out_loss(matrix, columns, 2.0):
+
+    def held_out(matrix):
+        return leave_one_out_loss(factorized(matrix, jnp.zeros(6)), columns, 2.0)
+
+    for loss in likelihood, held_out:
         slope = jax.jit(jax.value_and_grad(loss))
         change = (slope(covariance + step)[0] - slope(covariance - step)[0]) / 2
         np.testing.assert_allclose((slope(covariance)[1] * step).sum(), change, rtol=1e-5)

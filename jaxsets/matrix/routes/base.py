@@ -53,6 +53,11 @@ class Route(Module):
         return any(route.on_host for route in self.inner)
 
     @property
+    def open_to_others(self) -> bool:
+        """Whether it can also embed sets that were not planned for."""
+        return all(route.open_to_others for route in self.inner)
+
+    @property
     def symmetric(self) -> bool:
         """Whether the matrix of one batch is sure to be exactly symmetric."""
         return False

@@ -31,6 +31,7 @@ class OnCells(FeatureRoute):
 
     cells: Cells
     origin: Float[np.ndarray, "d"]
+    open_to_others = False
 
     def features(self, structure: Structure, x: PointSet, unplanned: bool) -> Features:
         assert isinstance(structure, Sliced)
