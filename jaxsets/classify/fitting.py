@@ -45,6 +45,9 @@ class LabelLikelihood(Likelihood):
 class LeaveOneOut(Likelihood):
     """The log loss of each label, predicted from all the others."""
 
+    # Far below the loss's standard error, so further steps would only fit the training labels.
+    negligible = 0.003
+
     @staticmethod
     def misfit(values: Raw, covariance: Covariance, y: Array) -> tuple[Array, Array]:
         loss = leave_one_out_loss(covariance, y, jnp.exp(values["sharpness"]))

@@ -44,6 +44,9 @@ class Likelihood:
     It is planned again at each evaluation, because a grid must follow the bandwidth.
     """
 
+    #: See `Problem`.
+    negligible = 0.0
+
     def __init__(
         self, kernel: Kernel, data: Observations, precomputed: list[np.ndarray] | None = None
     ) -> None:
@@ -86,7 +89,12 @@ class Likelihood:
             return Partial(_loss_alone, *self._arguments(self._prepared_for(start, "jit")))
 
         return Problem(
-            lambda values: self._evaluate(values)[:2], for_any_values, start, lower, upper
+            lambda values: self._evaluate(values)[:2],
+            for_any_values,
+            start,
+            lower,
+            upper,
+            self.negligible,
         )
 
     def model(self, values: Raw, shift: float, spread: float, needs_float64: bool = False) -> Model:

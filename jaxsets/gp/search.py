@@ -17,6 +17,8 @@ from jaxsets.core.progress import progress_bar
 if TYPE_CHECKING:
     import optax
 
+PATIENCE = 5
+
 #: Unconstrained values by name: a dict of them for the "kernel", the "mean", and perhaps more.
 type Raw = dict[str, Any]
 #: The loss and its gradient, or None where either is not finite.
@@ -33,6 +35,8 @@ class Problem(NamedTuple):
     start: Raw
     lower: Raw
     upper: Raw
+    #: L-BFGS-B stops once `PATIENCE` steps have gained less than this share of the loss.
+    negligible: float = 0.0
 
 
 def minimize(
@@ -84,10 +88,17 @@ def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
         worst = max(worst, float(result[0]))
         return float(result[0]), flat(result[1])
 
+    def stop_if_stalled(intermediate_result: optimize.OptimizeResult) -> None:
+        losses.append(loss := intermediate_result.fun)
+        if len(losses) > PATIENCE and losses[-1 - PATIENCE] - loss < problem.negligible * abs(loss):
+            raise StopIteration
+
+    losses: list[float] = []
     optimize.minimize(
         objective,
         flat(problem.start),
         jac=True,
+        callback=stop_if_stalled,
         method="L-BFGS-B",
         bounds=optimize.Bounds(flat(problem.lower), flat(problem.upper)),
         options={

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsets.core.numerics import dot
+from jaxsets.core.numerics import dot, known
 from jaxsets.core.parameters import Parameter, measured, positive, real, static
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import DIAGRAM
@@ -14,6 +14,9 @@ from jaxsets.core.sets.summaries import pooled_points
 from jaxsets.pairwise import FeatureVector, Kernel
 from jaxsets.persistence.log_images import bells, log_histogram, pixels
 
+RESOLUTION, BLUR = (128, 48), (0.01, 0.04)
+# So few bars are told apart as well by a coarse image. From about 25, classes begin to blur.
+FEW_BARS, COARSE_RESOLUTION = 8, (16, 8)
 GAIN_KNOTS = (8, 8)
 # The deviation of the normal prior on each of the gains.
 GAIN_PRIOR = 0.5
@@ -28,7 +31,9 @@ class LogImage(Kernel):
     Use it as ``RBF(Induced(LogImage()))``, and let a fit find which bars matter.
 
     Args:
-        resolution: The pixels for births and for lifetimes.
+        resolution: The pixels for births and for lifetimes. By default (128, 48). If 95% of the
+            diagrams have at most 8 bars and ``blur`` is left as it is, ``initialize`` takes (16, 8)
+            and widens the blur to match.
         blur: The deviation of the Gaussian that smooths the counts, as a share of each axis.
         saturation: A count c becomes ``log(1 + c / saturation)``, so that one rare bar can
             outweigh the noise of hundreds.
@@ -43,8 +48,8 @@ class LogImage(Kernel):
     [1.0, 1.0, 0.0]
     """
 
-    resolution: tuple[int, int] = static((128, 48))
-    blur: Parameter = positive((0.01, 0.04))
+    resolution: tuple[int, int] | None = static(None)
+    blur: Parameter = positive(BLUR)
     saturation: Parameter = positive(0.1)
     tilt: Parameter = real(0.0)
     gains: Parameter = real(optional=True)
@@ -54,7 +59,7 @@ class LogImage(Kernel):
     domain = DIAGRAM
 
     def validate(self) -> None:
-        sizes = self.resolution if isinstance(self.resolution, tuple) else ()
+        sizes = self._shape if isinstance(self._shape, tuple) else ()
         valid = [isinstance(n, int | np.integer) and 2 <= n <= MAX_PIXELS_PER_AXIS for n in sizes]
         if valid != [True, True]:
             raise ValueError(
@@ -74,24 +79,36 @@ class LogImage(Kernel):
         # Where all bars are born together, as in dimension 0, any spread serves.
         spread = np.abs(births - centre).mean() or lifetimes.max()
         ends = min(births.min(), centre - spread), max(births.max(), centre + spread)
-        return self.fill(
+        return self._sized_for(sets).fill(
             births=lambda: [*ends, centre, spread],
             lifetimes=lambda: [np.quantile(lifetimes, 0.05), lifetimes.max()],
             gains=lambda: np.zeros(GAIN_KNOTS),
         )
 
+    def _sized_for(self, sets: PointSet) -> Self:
+        own_blur = self.tags["blur"].fixed or not np.array_equal(np.asarray(known(self.blur)), BLUR)
+        if self.resolution is not None or own_blur:
+            return self.replace(resolution=self._shape)
+        many = np.quantile(np.count_nonzero(sets.weights, axis=-1), 0.95)
+        shape = COARSE_RESOLUTION if many <= FEW_BARS else RESOLUTION
+        return self.replace(resolution=shape, blur=np.multiply(BLUR, RESOLUTION) / shape)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return RESOLUTION if self.resolution is None else self.resolution
+
     def structure(self) -> FeatureVector:
         return FeatureVector(self._features, self._histogram)
 
     def _histogram(self, x: PointSet) -> Float[Array, "pixels+3"]:
-        counts, overshoots = log_histogram(x, self.births, self.lifetimes, self.resolution)
+        counts, overshoots = log_histogram(x, self.births, self.lifetimes, self._shape)
         return jnp.append(counts, overshoots)
 
     def _features(self, histogram: Array) -> Float[Array, "f"]:
-        axes = [jnp.asarray(pixels(size), histogram.dtype) for size in self.resolution]
+        axes = [jnp.asarray(pixels(size), histogram.dtype) for size in self._shape]
         blurs = zip(axes, jnp.broadcast_to(self.blur, 2), strict=True)
         along, across = (bells(axis, len(axis), blur) for axis, blur in blurs)
-        counts = dot(dot(along, histogram[:-3].reshape(self.resolution)), across)
+        counts = dot(dot(along, histogram[:-3].reshape(self._shape)), across)
         # One bar keeps about the same norm, so a fit can move these without moving the scale.
         unit = jnp.log1p(1 / self.saturation) * jnp.sqrt(along.sum(1).max() * across.sum(1).max())
         image = (jnp.log1p(counts / self.saturation) * (self._weights(axes) / unit)).ravel()

@@ -20,16 +20,22 @@ def over_batches[R](fn: Callable[..., R], given: list[PointSet]) -> R:
     batch = jnp.broadcast_shapes(*(x.batch_shape for x in given))
     if not batch:
         return fn(*given)
+    shapes = [(1,) * (len(batch) - len(x.batch_shape)) + x.batch_shape for x in given]
+    # A set is never copied along an axis, for then the work on it alone would be repeated.
+    axes = len(batch) if all(shape == batch or math.prod(shape) == 1 for shape in shapes) else 1
+    outer, inner = batch[:axes], batch[axes:]
+    mapped = [i for i, shape in enumerate(shapes) if shape[:axes] == outer]
 
-    def flatten(x: PointSet) -> PointSet:
-        points = jnp.broadcast_to(x.points, (*batch, x.capacity, x.dimension))
-        weights = jnp.broadcast_to(x.weights, (*batch, x.capacity))
-        rows = (math.prod(batch), x.capacity)
-        return PointSet.unchecked(points.reshape(*rows, x.dimension), weights.reshape(rows))
+    def shaped(i: int, *leading: int) -> PointSet:
+        x, rows = given[i], (*leading, *shapes[i][axes:], given[i].capacity)
+        return PointSet.unchecked(x.points.reshape(*rows, x.dimension), x.weights.reshape(rows))
 
-    footprint = (16 if len(given) == 1 else 128) * max(x.capacity for x in given)
-    result = map_in_chunks(lambda xs: fn(*xs), [flatten(x) for x in given], footprint)
-    return jax.tree.map(lambda leaf: leaf.reshape(*batch, *leaf.shape[1:]), result)
+    def one(row: dict[int, PointSet]) -> R:
+        return over_batches(fn, [row[i] if i in row else shaped(i) for i in range(len(given))])
+
+    footprint = (16 if len(given) == 1 else 128) * max(x.capacity for x in given) * math.prod(inner)
+    result = map_in_chunks(one, {i: shaped(i, math.prod(outer)) for i in mapped}, footprint)
+    return jax.tree.map(lambda leaf: leaf.reshape(*outer, *leaf.shape[1:]), result)
 
 
 def tile_elements() -> int:

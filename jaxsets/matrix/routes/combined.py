@@ -111,10 +111,12 @@ def _combine(kernel: Pairwise, values: list[Array], left: list[Array], right: li
 
 @partial(jit, static_argnums=2)
 def _gathered(kernel: Pairwise, sets: PointSet, size: int) -> tuple[PointSet, Array]:
-    """The channel's points at the front of each set; and for each set 0, or NaN if it lost any."""
+    """The channel's points in each set's first rows; and for each set 0, or NaN if it lost any."""
 
     def one(x: PointSet) -> tuple[PointSet, Array]:
         x = _composite(kernel).select(x)
+        if size >= x.capacity:
+            return x, jnp.zeros((), x.dtype)
         [rows] = jnp.nonzero(x.mask, size=size)
         weights = jnp.where(jnp.arange(size) < x.count, x.weights[rows], 0)
         invalid = nan_where(jnp.zeros((), x.dtype), x.count > size)
