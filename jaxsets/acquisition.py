@@ -191,7 +191,7 @@ def _log_density(z: Array) -> Array:
 
 def _mills_fraction(x: Array) -> Array:
     """The continued fraction c for which Mills' ratio at x is ``1 / (x + c)``."""
-    # As one quotient, in powers of 1 / x so that nothing overflows. XLA compiles each division apart.
+    # One quotient, since XLA compiles each division apart; in powers of 1 / x, lest it overflow.
     step, above, below = x**-2, jnp.zeros_like(x), jnp.ones_like(x)
     for k in range(60 if x.dtype == jnp.float64 else 16, 0, -1):
         above, below = k * below, below + step * above

@@ -14,7 +14,8 @@ from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
 from jaxsets.persistence.information import fisher_information
 from jaxsets.persistence.landscapes import barcode, barcode_distance, pair_cost
-from jaxsets.persistence.sliced import Sorter, sliced_distance, slices
+from jaxsets.persistence.sliced import sliced_distance, slices
+from jaxsets.persistence.sliced_solver import Sorter
 from jaxsets.persistence.solvers import Matcher
 from jaxsets.persistence.transport import matching_cost
 

@@ -18,8 +18,6 @@ NOWHERE = -1
 THREADED_PAIRS = 70**2
 # A thread takes about this many pairs of points at a time, and Ctrl-C is heard in between.
 PAIRS_PER_CHUNK = 2**17
-# One set meets others up to this many pairs of points at once, which stay in the cache.
-PAIRS_PER_RUN = 2**15
 # A pair of smaller sets takes as long as one of this size.
 LEAST_SIZE = 256
 
@@ -47,6 +45,8 @@ class Solver:
     threaded_from: tuple[float, float] = THREADED_PAIRS, THREADED_PAIRS
     #: The memory that it takes for each pair of points.
     bytes_per_pair = 0
+    #: `values` gets about this many pairs of points at once, which should stay in the cache.
+    pairs_per_run = 2**15
 
     def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Any:
         """The work for one set. Weights that are all equal come as None."""
@@ -111,7 +111,7 @@ class Solver:
         self.check_size(*pairs.largest)
         order = np.lexsort((pairs.counts[pairs.columns], pairs.rows))
         rows, columns, sizes = pairs.rows[order], pairs.columns[order], pairs.sizes[order]
-        filled = np.diff(np.cumsum(sizes) // PAIRS_PER_RUN, prepend=0)
+        filled = np.diff(np.cumsum(sizes) // self.pairs_per_run, prepend=0)
         starts = np.flatnonzero(np.diff(rows, prepend=-1) | filled)
 
         def solve(start: int, stop: int) -> Any:

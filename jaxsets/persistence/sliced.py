@@ -1,16 +1,13 @@
 """The sliced Wasserstein distance between diagrams (Carriere, Cuturi and Oudot)."""
 
-import math
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsets.core.numerics import floating_type, nan_where, on_cpu
+from jaxsets.core.numerics import nan_where
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import WHOLE_DIAGRAM
 from jaxsets.core.sets.identity import fingerprint
@@ -18,18 +15,12 @@ from jaxsets.ops import double_floats
 from jaxsets.ops.batching import in_tiles
 from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.calls import set_function
-from jaxsets.ops.directions import check_slices, concrete_unit_vectors, unit_vectors
+from jaxsets.ops.directions import unit_vectors
 from jaxsets.ops.double_floats import DoubleFloat
-from jaxsets.ops.solvers import Solver
 from jaxsets.ops.sorting_networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.arguments import check_arguments
 from jaxsets.persistence.norms import norm
-
-# Below this share of the bars' extent, rounding their projections would show in the distance.
-RESOLVED = {4: 5e-3, 8: 1e-6}
-WITH_FEET = np.array([np.eye(2), np.full((2, 2), 0.5)])
-# More projections than this are sorted one pair at a time.
-MOST_AT_ONCE = 2**20
+from jaxsets.persistence.sliced_solver import RESOLVED, Sorter
 
 
 class SortedProjections(NamedTuple):
@@ -105,73 +96,6 @@ def _precise(*sides: DoubleFloat) -> Float[Array, ""]:
 
 def _mean_gap(ranked: Array, gaps: Array) -> Float[Array, ""]:
     return jnp.abs(jnp.where((ranked < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
-
-
-class Projections(NamedTuple):
-    """A diagram, its bars' and feet's ``[2, directions, n]`` projections, and its squared norm."""
-
-    points: np.ndarray
-    projections: np.ndarray
-    extent: float
-
-
-class Sorter(Solver):
-    """For concrete diagrams on a CPU, where NumPy sorts them faster than XLA merges them."""
-
-    threaded_from = 0, 0
-
-    def __init__(self, directions: Any = 50) -> None:
-        self.lines = concrete_unit_vectors(directions, 2)
-
-    def accepts(self, sets: Sequence[PointSet]) -> bool:
-        return self.lines is not None and on_cpu()
-
-    def prepare(self, points: np.ndarray, weights: np.ndarray | None) -> Projections:
-        assert self.lines is not None
-        check_slices(len(self.lines), len(points))
-        projections = self._project(points).astype(floating_type())
-        return Projections(points, projections, np.vdot(points, points))
-
-    def value(self, a: Projections, b: Projections) -> float:
-        return self._resolved(a, b, _sorted_gap(a.projections, b.projections))
-
-    def values(self, a: Projections, others: list[Projections]) -> list[float]:
-        n, (_, lines, _) = len(a.points), a.projections.shape
-        size = n + len(others[-1].points)
-        if len(others) * lines * size > MOST_AT_ONCE:
-            return super().values(a, others)
-        # The zeros that fill up both sides of a pair cancel.
-        ranked = np.zeros((2, len(others), lines, size), a.projections.dtype)
-        ranked[..., :n] = a.projections[:, None]
-        for k, b in enumerate(others):
-            ranked[::-1, k, :, n : n + len(b.points)] = b.projections
-        gaps = _sorted_gaps(ranked).reshape(len(others), -1).sum(1).tolist()
-        return [self._resolved(a, b, gap / lines) for b, gap in zip(others, gaps, strict=True)]
-
-    def _resolved(self, a: Projections, b: Projections, value: float) -> float:
-        """The value, computed again with more digits if rounding may show in it."""
-        dtype = a.projections.dtype
-        least = RESOLVED[dtype.itemsize] * math.sqrt(a.extent + b.extent)
-        for wider in np.float64, np.longdouble:
-            if least < value < math.inf:
-                break
-            value = _sorted_gap(*(self._project(x.points.astype(wider)) for x in (a, b)))
-            least *= np.finfo(wider).eps / np.finfo(dtype).eps
-        return value
-
-    def _project(self, points: np.ndarray) -> np.ndarray:
-        return self.lines @ (WITH_FEET @ points.T)
-
-
-def _sorted_gap(a: np.ndarray, b: np.ndarray) -> float:
-    return float(_sorted_gaps(np.concatenate([a, b[::-1]], 2)).sum()) / a.shape[1]
-
-
-def _sorted_gaps(sides: np.ndarray) -> np.ndarray:
-    sides.sort()
-    gaps = sides[0]
-    gaps -= sides[1]
-    return np.abs(gaps, gaps)
 
 
 @set_function(WHOLE_DIAGRAM, static=("directions",), check=check_arguments, solver=Sorter)
