@@ -1,34 +1,29 @@
 """Kernels, distances and Gaussian processes on unordered sets of points, in JAX."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jaxsets import (
-    acquisition,
     classify,
     clouds,
     distances,
     gp,
-    io,
     kernels,
-    layout,
     pairwise,
     parameters,
-    pareto,
     persistence,
-    plot,
-    problems,
-    sites,
-    testing,
     weights,
 )
 from jaxsets.core.parameters import fixed, signed, unconstrain
 from jaxsets.core.sets import PointSet, diagrams, pad
-from jaxsets.io.storage import load, save
 from jaxsets.matrix import FeatureMap, distance_matrix, feature_map, gram, gram_product, plan
 from jaxsets.matrix.retrieval import nearest
 from jaxsets.matrix.two_sample import two_sample_test
-from jaxsets.study import Study, optimize
+
+if TYPE_CHECKING:
+    from jaxsets import acquisition, io, layout, pareto, plot, problems, sites, testing
+    from jaxsets.io.storage import load, save
+    from jaxsets.study import Study, optimize
 
 __all__ = [
     "FeatureMap",
@@ -69,8 +64,29 @@ __all__ = [
 ]
 
 
+# These are imported at first use. Most scripts need few of them, and sklearn needs an extra.
+_LATE_MODULES = (
+    "acquisition",
+    "io",
+    "layout",
+    "pareto",
+    "plot",
+    "problems",
+    "sites",
+    "sklearn",
+    "study",
+    "testing",
+)
+_LATE_NAMES = {"load": "io.storage", "save": "io.storage", "Study": "study", "optimize": "study"}
+
+
 def __getattr__(name: str) -> Any:
-    # Its classes derive from scikit-learn's, so it is imported only when it is asked for.
-    if name == "sklearn":
-        return importlib.import_module("jaxsets.sklearn")
+    if name in _LATE_MODULES:
+        return importlib.import_module(f"jaxsets.{name}")
+    if name in _LATE_NAMES:
+        return getattr(importlib.import_module(f"jaxsets.{_LATE_NAMES[name]}"), name)
     raise AttributeError(f"module 'jaxsets' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

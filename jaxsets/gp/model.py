@@ -18,7 +18,9 @@ from jaxsets.gp.observations import Observations
 from jaxsets.gp.posterior import Posterior, Prediction
 from jaxsets.matrix import Prepared, gram, prepare
 from jaxsets.matrix.interface import COPIES, rounded
+from jaxsets.ops.padding import SMALL_CAPACITY
 from jaxsets.pairwise import Kernel, Pairwise
+from jaxsets.pairwise.base import structure_of
 
 
 class Solution(NamedTuple):
@@ -114,9 +116,17 @@ class Model(Posterior):
         """Checked sets, in a standard shape and ready to meet the training sets."""
         if batch.dtype != (dtype := self._held_sets.dtype):
             batch = jax.tree.map(lambda leaf: stored(leaf, dtype), batch)
-        if not is_traced(self):
-            batch = rounded(self.kernel, batch) if len(batch) > 1 else _single(self.kernel, batch)
-        return self.training.beside(batch)
+        if is_traced((self, batch)):
+            return self.training.beside(batch)
+        # Sets like the training sets then share one program, whatever their sizes.
+        held = self._held_sets.capacity
+        usual = (
+            structure_of(self.kernel).allows_padding and batch.capacity <= held <= SMALL_CAPACITY
+        )
+        padded = rounded(self.kernel, batch.resized(held) if usual else batch)
+        # One set gets no fillers, because optimisers predict at one set after another.
+        padded = padded if len(batch) > 1 else jax.tree.map(lambda leaf: leaf[:1], padded)
+        return self.training.beside(padded, whole_capacity=usual)
 
     def correlate(self, new: Prepared) -> tuple[Float[Array, "rows m"], Float[Array, "m"]]:
         """The prior covariance of the training sets with new ones, and their posterior variance."""
@@ -186,11 +196,6 @@ def solved(training: Prepared, residuals: ArrayLike, noise: ArrayLike) -> Model:
     covariance = factorized(training.gram(), jnp.asarray(noise, dtype))
     solution = Solution.of(covariance, jnp.asarray(residuals, dtype))
     return Model(training, solution, jnp.zeros((), dtype), jnp.ones((), dtype))
-
-
-def _single(kernel: Pairwise, batch: PointSet) -> PointSet:
-    """One set gets no fillers, because optimisers predict at one set after another."""
-    return batch if is_traced(batch) else jax.tree.map(lambda a: a[:1], rounded(kernel, batch))
 
 
 @jit

@@ -27,6 +27,13 @@ PUSHES_PER_STEP = 24
 type AdamState = tuple[Array, Array, Array]
 
 
+class Optimizer(NamedTuple):
+    """As in optax, which takes too long to import for the default."""
+
+    init: Callable[..., optax.OptState]
+    update: Callable[..., tuple[optax.Updates, optax.OptState]]
+
+
 class State(NamedTuple):
     points: Array
     feasible: Array
@@ -40,7 +47,7 @@ class State(NamedTuple):
 
 def initial_state(
     frame: Frame | None,
-    optimizer: optax.GradientTransformation,
+    optimizer: Optimizer,
     steps: int,
     start: PointSet,
     feasible: Array,
@@ -58,15 +65,13 @@ def initial_state(
 def descend(
     loss: Callable[[PointSet], Array],
     frame: Frame | None,
-    optimizer: optax.GradientTransformation,
+    optimizer: Optimizer,
     steps: int,
     start: PointSet,
     state: State,
 ) -> tuple[State, Array]:
     """One start after this many more steps, and the loss at each."""
-    import optax  # Slow to import.
-
-    mask, transform = start.mask, optax.with_extra_args_support(optimizer)
+    mask = start.mask
 
     def restore(points: Array) -> tuple[Array, Array]:
         if frame is None:
@@ -105,7 +110,7 @@ def descend(
             return value.astype(start.dtype), (gradient * tangents[0]).sum().astype(start.dtype)
 
         extras = {"value": value.astype(start.dtype), "grad": gradient, "value_fn": repaired_loss}
-        update, opt_state = transform.update(gradient, state.optimizer, state.points, **extras)
+        update, opt_state = optimizer.update(gradient, state.optimizer, state.points, **extras)
         update = jnp.asarray(update)
         update = jnp.where(mask[:, None] & jnp.isfinite(update), update, 0).astype(start.dtype)
         # Where the function is undefined, go half of the way back.
@@ -123,14 +128,22 @@ def descend(
     return jax.lax.scan(step, state, length=steps)
 
 
-def decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
-    """Adam with a step that decays as a cubed cosine, whatever the objective's scale."""
+def from_optax(optimizer: optax.GradientTransformation) -> Optimizer:
+    """A user's optimiser, which need not take a line search's arguments."""
     import optax
+
+    return Optimizer(*optax.with_extra_args_support(optimizer))
+
+
+def decaying_adam(step_size: Array, steps: int) -> Optimizer:
+    """Adam with a step that decays as a cubed cosine, whatever the objective's scale."""
 
     def init(points: Array) -> AdamState:
         return jnp.zeros((), points.dtype), jnp.zeros_like(points), jnp.zeros_like(points)
 
-    def update(gradient: Array, state: AdamState, _: object = None) -> tuple[Array, AdamState]:
+    def update(
+        gradient: Array, state: AdamState, *_: object, **__: object
+    ) -> tuple[Array, AdamState]:
         count, mean, root = state
         mean = BETA1 * mean + (1 - BETA1) * gradient
         # The root of the mean square, without the square that could overflow.
@@ -139,4 +152,4 @@ def decaying_adam(step_size: Array, steps: int) -> optax.GradientTransformation:
         rate = step_size * unbias * jnp.cos(jnp.pi / 2 * count / max(steps, 1)) ** 3
         return -rate * (mean / jnp.where(root > 0, root, 1)), (count + 1, mean, root)
 
-    return optax.GradientTransformation(init, update)  # ty: ignore[invalid-argument-type]
+    return Optimizer(init, update)

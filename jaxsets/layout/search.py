@@ -16,7 +16,14 @@ from jaxsets.core.devices import by_rows
 from jaxsets.core.limits import within_memory
 from jaxsets.core.numerics import is_traced, jit
 from jaxsets.core.sets import PointSet
-from jaxsets.layout.descent import State, decaying_adam, descend, initial_state
+from jaxsets.layout.descent import (
+    Optimizer,
+    State,
+    decaying_adam,
+    descend,
+    from_optax,
+    initial_state,
+)
 from jaxsets.sites.batches import each_layout
 from jaxsets.sites.frame import Frame
 
@@ -74,8 +81,10 @@ def compiled(
     steps: int,
     mesh: Mesh | None,
 ) -> Callable[..., Result]:
-    def transform(starts: PointSet, step_size: Array) -> optax.GradientTransformation:
-        return optimizer or decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
+    def transform(starts: PointSet, step_size: Array) -> Optimizer:
+        if optimizer is not None:
+            return from_optax(optimizer)
+        return decaying_adam(jnp.asarray(step_size, starts.dtype), steps)
 
     def begin_all(rows: tuple[PointSet, Array], frame: Frame | None, step_size: Array) -> State:
         begin = functools.partial(initial_state, frame, transform(rows[0], step_size), steps)

@@ -34,8 +34,10 @@ class Buckets(Module):
     #: Rows from here on only round up the batch's length, and a route may give them any values.
     fillers_from: Int[np.ndarray, ""] | None = None
 
-    def groups(self, sets: PointSet) -> list[PointSet]:
-        """The sets of each bucket."""
+    def groups(self, sets: PointSet | list[PointSet]) -> list[PointSet]:
+        """The sets of each bucket. A list is those already."""
+        if isinstance(sets, list):
+            return sets
         xp = namespace((self, sets))
         sets = jax.tree.map(xp.asarray, sets)
         if len(self.members) == 1:
@@ -67,7 +69,7 @@ class Buckets(Module):
         """The sets with more points than their bucket keeps, as a stale plan would have it."""
         xp = namespace((self, sets))
         lost = [
-            (xp.asarray(sets.weights)[rows, capacity:] != 0).any(1)
+            (xp.asarray(sets.weights)[:, capacity:] != 0).any(1)[rows]
             for rows, capacity in zip(self.members, self.capacities, strict=True)
         ]
         return lost[0] if len(lost) == 1 else xp.concatenate(lost)[self.positions()]

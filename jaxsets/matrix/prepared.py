@@ -12,7 +12,7 @@ from jaxsets.core.limits import within_memory
 from jaxsets.core.numerics import Values, cast, is_traced, jit, namespace, safe_sqrt, symmetrized
 from jaxsets.core.parameters import Module, out_of_range, static
 from jaxsets.core.sets import PointSet
-from jaxsets.matrix.buckets import buckets_by_size
+from jaxsets.matrix.buckets import Buckets, buckets_by_size
 from jaxsets.matrix.planning import Plan, Purpose, make_plan
 from jaxsets.matrix.routes.base import Batch, Embedded, HostRoute
 from jaxsets.ops.batching import tile_elements
@@ -51,10 +51,17 @@ class Prepared(Module):
         """Each set against itself."""
         return self._run(_diagonal, self, None)
 
-    def beside(self, sets: PointSet) -> Self:
-        """Other valid sets on the same route, whether or not the plan foresaw them."""
-        planned = len(self.plan.buckets) == 2
-        buckets = self.plan.buckets[1] if planned else buckets_by_size(self.kernel, sets)
+    def beside(self, sets: PointSet, *, whole_capacity: bool = False) -> Self:
+        """Other valid sets on the same route, whether or not the plan foresaw them.
+
+        With ``whole_capacity``, their sizes do not change the program.
+        """
+        if planned := len(self.plan.buckets) == 2:
+            buckets = self.plan.buckets[1]
+        elif whole_capacity:
+            buckets = Buckets((np.arange(len(sets)),), (sets.capacity,))
+        else:
+            buckets = buckets_by_size(self.kernel, sets)
         checked = not is_traced((self.kernel, sets))
         return type(self)(
             self.kernel, sets, Plan(self.plan.route, (buckets,)), checked, not planned

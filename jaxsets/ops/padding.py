@@ -60,18 +60,40 @@ def rounded_count(count: int, cost: float) -> int:
     )
 
 
-def by_size[R](fn: Callable[[Any], R], arrays: Any) -> R:
-    """``fn(arrays)``; where padding would swamp a list of arrays, in groups of like size."""
-    if not isinstance(arrays, list | tuple) or set(map(type, arrays)) != {np.ndarray}:
-        return fn(arrays)
-    alike = len({(array.shape[1:], array.dtype) for array in arrays}) == 1 and arrays[0].ndim == 2
-    sizes = np.array(list(map(len, arrays)) if alike else [0])
-    if sizes.max() * len(sizes) < 4 * sizes.sum() + NEGLIGIBLE_COST / FOOTPRINT:
-        return fn(arrays)
+def size_groups(sets: Any, waste: float) -> list[tuple[np.ndarray, Any]]:
+    """The rows and the sets of a batch's small and of its large ones, not yet checked.
+
+    There are none unless the batch is concrete, and mostly padding, of over ``waste`` points.
+    """
+    padded = isinstance(sets, PointSet)
+    if padded and len(sets.batch_shape) == 1 and sets.weights.size > waste and not is_traced(sets):
+        sizes = np.array([row.tobytes().rfind(1) + 1 for row in np.asarray(sets.weights) != 0])
+    elif isinstance(sets, list | tuple) and set(map(type, sets)) == {np.ndarray}:
+        alike = len({(array.shape[1:], array.dtype) for array in sets}) == 1 and sets[0].ndim == 2
+        sizes = np.array(list(map(len, sets)) if alike else [0])
+    else:
+        return []
+    if sizes.max() * len(sizes) < 4 * sizes.sum() + waste:
+        return []
+
+    def taken(rows: np.ndarray) -> Any:
+        if not padded:
+            return [sets[i] for i in rows]
+        size = max(sizes[rows].max(), 1)
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[rows, :size], sets)
+
     large = sizes > np.sqrt(sizes.max() * sizes.mean())
-    groups = np.flatnonzero(~large), np.flatnonzero(large)
+    return [(rows, taken(rows)) for rows in (np.flatnonzero(~large), np.flatnonzero(large))]
+
+
+def by_size[R](fn: Callable[[Any], R], sets: Any) -> R:
+    """``fn(sets)``; where padding would swamp a list of arrays, in groups of like size."""
+    groups = [] if isinstance(sets, PointSet) else size_groups(sets, NEGLIGIBLE_COST / FOOTPRINT)
+    if not groups:
+        return fn(sets)
     try:
-        parts = [by_size(fn, [arrays[i] for i in rows]) for rows in groups]
+        parts = [by_size(fn, group) for _, group in groups]
     except ValueError:
-        return fn(arrays)  # The whole batch raises it again, with the culprit's true index.
-    return jax.device_put(namespace(parts).concatenate(parts)[np.argsort(np.concatenate(groups))])
+        return fn(sets)  # The whole batch raises it again, with the culprit's true index.
+    order = np.argsort(np.concatenate([rows for rows, _ in groups]))
+    return jax.device_put(namespace(parts).concatenate(parts)[order])

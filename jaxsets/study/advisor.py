@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxsets.core.blas import threads_for
 from jaxsets.core.numerics import floating_type
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model
@@ -68,6 +69,10 @@ class Advisor:
         number = history.next_ask
         if len(history.trials) < FIRST_TRIALS:
             return self._design(number) + self.centre
+        with threads_for(len(history.trials)):
+            return self._modelled(history, number)
+
+    def _modelled(self, history: History, number: int) -> np.ndarray:
         layouts, values, worked = self._observations(history.trials)
         if np.count_nonzero(known := ~np.isnan(values[:, 0])) < 2:
             return self._design(number) + self.centre

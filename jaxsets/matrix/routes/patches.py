@@ -25,14 +25,16 @@ class OnPatches(Route):
     patches: int = static()
 
     def embed(self, kernel: Pairwise, batch: Batch, unplanned: bool) -> Batch:
-        return batch
+        # A branch's input is written out whole, and one huge set would fill it with padding.
+        return batch._replace(sets=batch.buckets.groups(batch.sets))  # ty: ignore[invalid-argument-type]
 
     @jit
     def cross(self, kernel: Pairwise, a: Batch, b: Batch | None) -> Float[Array, "a b"]:
         gaussians = inner_product(kernel)[0]
         assert isinstance(gaussians, GaussianSum)
-        batches = [batch.sets for batch in (a, b) if batch is not None]
-        grid = PatchedGrid.around(Axes.of(gaussians, a.sets.dimension), batches, self.shape)
+        groups = [group for x in (a, b) if x is not None for group in x.buckets.groups(x.sets)]
+        dimension, dtype = groups[0].dimension, groups[0].dtype
+        grid = PatchedGrid.around(Axes.of(gaussians, dimension), groups, self.shape)
         needed = grid.counts.prod()
         needed = for_whole_batch(jnp.where(needed <= self.patches, needed, jnp.inf))
 
@@ -47,8 +49,8 @@ class OnPatches(Route):
             return jax.lax.cond(index < needed, add, lambda total: total, total), None
 
         def by_patches() -> Array:
-            zeros = jnp.zeros((len(a.sets), len((b or a).sets)), a.sets.dtype)
-            return jax.lax.scan(add_patch, zeros, jnp.arange(self.patches, dtype=a.sets.dtype))[0]
+            zeros = jnp.zeros([sum(map(len, x.buckets.members)) for x in (a, b or a)], dtype)
+            return jax.lax.scan(add_patch, zeros, jnp.arange(self.patches, dtype=dtype))[0]
 
         directly = partial(_follow, self.direct, kernel, a, b)
         return jax.lax.cond(needed <= self.patches, by_patches, directly)
