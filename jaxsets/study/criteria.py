@@ -40,8 +40,8 @@ def criterion(objectives: list[Model], means: np.ndarray, exploration: float) ->
     if means.shape[1] == 1:
         corners = [front, front + np.inf]
     else:
-        # A little below the front's worst values, so that its ends are worth extending.
-        reference = front.min(0) - 0.1 * np.maximum(np.ptp(front, 0), means.std(0)) - 1e-6
+        # Well below the front's worst values, or its ends would hardly be worth extending.
+        reference = front.min(0) - 0.5 * np.maximum(np.ptp(front, 0), means.std(0)) - 1e-6
         most = min(len(front), FRONT_SIZES[means.shape[1]])
         front = front[np.argsort(front[:, 0])[np.linspace(0, len(front) - 1, most).astype(int)]]
         boxes = open_boxes(front, reference)

@@ -88,7 +88,7 @@ def test_two_objectives_fill_out_the_front(site, kernel):
     study = js.optimize(both, site, 4, 60, kernel=kernel, direction=["maximize", "minimize"])
     front = np.array([trial.value for trial in study.pareto]) * [1, -1]
     # With no spacing the front would be (x, -x^2), which dominates 2/3 of this square.
-    assert 0.55 < js.pareto.hypervolume(front, [0, -1]) < 2 / 3
+    assert 0.6 < js.pareto.hypervolume(front, [0, -1]) < 2 / 3
     assert js.pareto.undominated(front).all()
 
 
