@@ -11,6 +11,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from experiments.benchmarks.compilations import compilations
+
 # A call is repeated for about this long, and its median time counts.
 REPEAT_SECONDS = 0.1
 
@@ -58,6 +60,8 @@ class Result:
     first: float
     warm: float
     floor: float
+    #: How many programs the first call compiled, and how many the later ones did.
+    programs: tuple[int, int]
     peer: str = ""
     theirs: float = np.nan
     share: float = 1
@@ -86,8 +90,11 @@ def warm_time(run: Callable[[], Any]) -> float:
 def measure(row: Row, *, with_peers: bool = True) -> list[Result]:
     """The first call is a true one: every compiled program is dropped before it."""
     jax.clear_caches()
-    answer, first = clock(row.ours)
-    alone = Result(row.name, first, warm_time(row.ours), row.floor)
+    with compilations() as early:
+        answer, first = clock(row.ours)
+    with compilations() as late:
+        warm = warm_time(row.ours)
+    alone = Result(row.name, first, warm, row.floor, (len(early), len(late)))
     peers, results = row.peers if with_peers else {}, []
     for name, peer in (peers() if callable(peers) else peers).items():
         theirs, seconds = peer.outcome
@@ -114,13 +121,15 @@ def hardware() -> str:
 
 
 HEADER = """\
-| Work | First call | Warm | Peer | Peer's time | Ratio | Target |
+| Work | First call (programs) | Warm | Peer | Peer's time | Ratio | Target |
 | --- | --- | --- | --- | --- | --- | --- |"""
 
 
 def table_row(result: Result) -> str:
     """A line of Markdown. A star marks a time that was scaled up from part of the work."""
     cells = [result.work, duration(result.first), duration(result.warm), result.peer, "", "", ""]
+    if any(result.programs):
+        cells[1] += " ({})".format(", then ".join(str(n) for n in result.programs if n))
     if result.floor > 0:
         cells[2] += f" ({result.floor / result.warm:.0%} of limit)"
     if result.difference:
