@@ -6,13 +6,23 @@ logarithmic forms keep a gradient where the improvement itself underflows (Ament
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import logsumexp, ndtr
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxsets.core.numerics import covariance_root, dot, one_minus_exp, safe_sqrt
+from jaxsets.core.numerics import (
+    covariance_root,
+    dot,
+    is_traced,
+    jit,
+    namespace,
+    one_minus_exp,
+    safe_sqrt,
+)
 from jaxsets.gp import Prediction
 
 __all__ = [
@@ -45,7 +55,12 @@ def log_expected_improvement(prediction: Prediction, best: ArrayLike) -> Float[A
     >>> round(float(log_expected_improvement(Prediction(0.0, 1.0), best=0.0)), 4)
     -0.9189
     """
-    z, deviation = _standard_score(prediction, best)
+    return _log_improvement(_beyond(prediction, best))
+
+
+@jit
+def _log_improvement(gain: Prediction) -> Array:
+    z, deviation = _standard_score(gain)
     near, far = jnp.maximum(z, -TAIL), jnp.maximum(-z, TAIL)
     closed = jnp.log(near * ndtr(near) + jnp.exp(_log_density(near)))
     fraction = _mills_fraction(far)
@@ -73,10 +88,15 @@ def log_noisy_expected_improvement(
     >>> round(float(log_noisy_expected_improvement(Prediction(0.0, 1.0), 0.0, noise=1 / 3)), 4)
     -1.6121
     """
-    variance = _deviation(prediction) ** 2
+    return _log_noisy_improvement(_beyond(prediction, best), noise)
+
+
+@jit
+def _log_noisy_improvement(gain: Prediction, noise: ArrayLike) -> Array:
+    variance = _deviation(gain) ** 2
     total = variance + noise
     discount = jnp.log(variance) - jnp.log(total) - jnp.log1p(safe_sqrt(noise / total))
-    return log_expected_improvement(prediction, best) + discount
+    return _log_improvement(gain) + discount
 
 
 def log_probability_of_improvement(
@@ -96,7 +116,12 @@ def log_probability_of_improvement(
     >>> round(float(log_probability_of_improvement(Prediction(0.0, 1.0), best=0.0)), 4)
     -0.6931
     """
-    return jax.scipy.special.log_ndtr(_standard_score(prediction, best)[0])
+    return _log_probability(_beyond(prediction, best))
+
+
+@jit
+def _log_probability(gain: Prediction) -> Array:
+    return jax.scipy.special.log_ndtr(_standard_score(gain)[0])
 
 
 def upper_confidence_bound(prediction: Prediction, beta: ArrayLike = 4.0) -> Float[Array, "*batch"]:
@@ -114,7 +139,12 @@ def upper_confidence_bound(prediction: Prediction, beta: ArrayLike = 4.0) -> Flo
     >>> float(upper_confidence_bound(Prediction(1.0, 9.0)))
     7.0
     """
-    return prediction.mean + safe_sqrt(jnp.multiply(beta, prediction.variance))
+    return _added(prediction.mean, _margin(beta, prediction.variance))
+
+
+@jit
+def _margin(beta: ArrayLike, variance: ArrayLike) -> Array:
+    return safe_sqrt(jnp.multiply(beta, variance))
 
 
 def thompson_sample(
@@ -136,11 +166,15 @@ def thompson_sample(
     >>> thompson_sample(Prediction(jnp.array([1.0, 2.0]), jnp.zeros(2)), jax.random.key(0)).tolist()
     [1.0, 2.0]
     """
-    mean = jnp.asarray(prediction.mean)
-    draw = jax.random.normal(key, mean.shape, mean.dtype)
+    return _added(prediction.mean, _deviations(prediction, key, covariance))
+
+
+@jit
+def _deviations(prediction: Prediction, key: PRNGKeyArray, covariance: Array | None) -> Array:
+    draw = jax.random.normal(key, prediction.mean.shape, prediction.mean.dtype)
     if covariance is None:
-        return mean + safe_sqrt(prediction.variance) * draw
-    return mean + dot(covariance_root(covariance), draw)
+        return safe_sqrt(prediction.variance) * draw
+    return dot(covariance_root(covariance), draw)
 
 
 def log_expected_hypervolume_improvement(
@@ -163,14 +197,35 @@ def log_expected_hypervolume_improvement(
     >>> round(float(log_expected_hypervolume_improvement(both, [[0, 0]], [[jnp.inf] * 2])), 4)
     -1.8379
     """
-    lower, upper = jnp.asarray(lower), jnp.asarray(upper)
-    each = Prediction(*(jnp.asarray(part)[..., None, :] for part in prediction))
-    bounded = jnp.isfinite(upper)
-    above_lower = log_expected_improvement(each, lower)
-    gap = above_lower - log_expected_improvement(each, jnp.where(bounded, upper, lower))
+    xp = namespace((prediction, lower, upper))
+    lower, upper = xp.asarray(lower), xp.asarray(upper)
+    each = Prediction(*(xp.asarray(part)[..., None, :] for part in prediction))
+    bounded, used = xp.isfinite(upper), (upper > lower).all(-1)
+    gains = (_beyond(each, corner) for corner in (lower, xp.where(bounded, upper, lower)))
+    return _log_volume(*gains, bounded, used)
+
+
+@jit
+def _log_volume(
+    over_lower: Prediction, over_upper: Prediction, bounded: Array, used: Array
+) -> Array:
+    above_lower = _log_improvement(over_lower)
+    gap = above_lower - _log_improvement(over_upper)
     share = one_minus_exp(jnp.maximum(gap, jnp.finfo(gap.dtype).eps))
     sides = above_lower + jnp.where(bounded, jnp.log(share), 0)
-    return logsumexp(sides.sum(-1), -1, where=(upper > lower).all(-1))
+    return logsumexp(sides.sum(-1), -1, where=used)
+
+
+def _beyond(prediction: Prediction, best: ArrayLike) -> Prediction:
+    """The posterior of ``f - best``. NumPy keeps the digits of a model that predicts in float64."""
+    xp = namespace((prediction.mean, best))
+    return Prediction(xp.subtract(prediction.mean, best), prediction.variance)
+
+
+def _added(mean: Any, offset: Array) -> Array:
+    """In NumPy, where the model has predicted in it."""
+    in_numpy = isinstance(mean, np.ndarray | np.floating) and not is_traced(offset)
+    return mean + (np.asarray(offset) if in_numpy else offset)
 
 
 def _deviation(prediction: Prediction) -> Array:
@@ -178,11 +233,10 @@ def _deviation(prediction: Prediction) -> Array:
     return jnp.sqrt(jnp.maximum(variance, jnp.finfo(variance.dtype).tiny ** 0.75))
 
 
-def _standard_score(prediction: Prediction, best: ArrayLike) -> tuple[Array, Array]:
-    gain = jnp.subtract(prediction.mean, best)
+def _standard_score(gain: Prediction) -> tuple[Array, Array]:
     # Where the deviation is negligible, the score's square and its gradient must stay finite.
-    deviation = jnp.maximum(_deviation(prediction), 1e-8 * jax.lax.stop_gradient(jnp.abs(gain)))
-    return gain / deviation, deviation
+    deviation = jnp.maximum(_deviation(gain), 1e-8 * jax.lax.stop_gradient(jnp.abs(gain.mean)))
+    return gain.mean / deviation, deviation
 
 
 def _log_density(z: Array) -> Array:

@@ -68,3 +68,13 @@ def test_expected_hypervolume_improvement_matches_simulation(rng):
         Prediction(mean, variance), *pareto.open_boxes(front, floor)
     )
     assert np.exp(ours) == pytest.approx(np.mean(gains) - pareto.hypervolume(front, floor), 0.02)
+
+
+def test_a_large_offset_in_float64_costs_no_digits():
+    plain = Prediction(np.array([0.25, -1.5]), np.array([1.0, 0.25]))
+    far, key = plain._replace(mean=plain.mean + 1e9), jax.random.key(0)
+    for fn in acquisition.log_expected_improvement, acquisition.log_probability_of_improvement:
+        np.testing.assert_allclose(fn(far, 1e9 + 0.5), fn(plain, 0.5), rtol=1e-6)
+    np.testing.assert_allclose(acquisition.upper_confidence_bound(far) - 1e9, [2.25, -0.5])
+    draws = [acquisition.thompson_sample(prediction, key) for prediction in (far, plain)]
+    np.testing.assert_allclose(draws[0] - 1e9, draws[1], atol=1e-6)

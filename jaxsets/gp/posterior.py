@@ -1,6 +1,7 @@
 """What the exact and the sparse Gaussian process share: predictions in the units of y."""
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import jax
@@ -90,9 +91,7 @@ class Posterior(Module):
         if self.needs_float64:
             draws = _in_float64(self._standard.sample(key, sets, shape))
             return self.prior_mean + self.scale * draws
-        root, mean = covariance_root(self.covariance(sets)), self.predict(sets).mean
-        draws = jax.random.normal(key, (*shape, mean.size), mean.dtype)
-        return mean + dot(draws, root.T).reshape((*shape, *mean.shape))
+        return _draws(key, self.covariance(sets), self.predict(sets).mean, tuple(shape))
 
     @property
     def _standard(self) -> Self:
@@ -121,6 +120,12 @@ class Posterior(Module):
         points = xp.asarray(given.points).reshape(*rows, given.dimension)
         batch = PointSet.unchecked(points, xp.asarray(given.weights).reshape(rows))
         return batch.resized(max(batch.capacity, 1)), given.batch_shape
+
+
+@partial(jit, static_argnums=3)
+def _draws(key: PRNGKeyArray, covariance: Array, mean: Array, shape: tuple[int, ...]) -> Array:
+    draws = jax.random.normal(key, (*shape, mean.size), mean.dtype)
+    return mean + dot(draws, covariance_root(covariance).T).reshape((*shape, *mean.shape))
 
 
 @jit

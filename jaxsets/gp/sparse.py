@@ -141,10 +141,10 @@ def fit_sparse(
     del exact
 
     sample = batch[np.random.default_rng([seed, 1]).permutation(len(batch))[:SETS_PER_BLOCK]]
-    size = float(np.mean(features.kernel(sample, sample))) or 1.0
+    size = float(np.asarray(features.kernel(sample, sample)).mean()) or 1.0
     floor = 8 * float(np.finfo(batch.dtype).eps) * size
     # What the features miss is noise to them, or exact observations would be trusted too far.
-    missed = float(np.mean(features.shortfall(sample)))
+    missed = float(np.asarray(features.shortfall(sample)).mean())
     relative = np.maximum(known / scale**2 + missed, floor)
     shares = np.ones(len(batch)) if noise is None else relative / relative.mean()
     sums = _sums(features, batch, (y - mean) / scale, shares, progress)

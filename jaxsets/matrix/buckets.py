@@ -19,6 +19,8 @@ from jaxsets.pairwise.base import structure_of
 # pairs of points where the sets are compared in tiles, and else points.
 WORTHWHILE_PAIRS = (2e7, 1e8)
 WORTHWHILE_POINTS = (2e5, 1e6)
+# Where a pair's cost grows less than quadratically, padding takes far less time than it suggests.
+WORTHWHILE_MERGES = (4e8, 2e9)
 WORTHWHILE_SHARE = 0.25
 # A traced program holds code for each pair of buckets, and compiling that takes memory.
 WORTHWHILE_TRACED_SHARE = 0.4
@@ -116,7 +118,11 @@ def partition(
 
     best: tuple[int, ...] = (len(distinct) - 1,)
     share = WORTHWHILE_TRACED_SHARE if traced and cost else WORTHWHILE_SHARE
-    for extra, worthwhile in enumerate(WORTHWHILE_PAIRS if cost else WORTHWHILE_POINTS, 1):
+    savings = WORTHWHILE_POINTS
+    if cost:
+        quadratic = cost(2 * largest, 2 * largest) > 3 * cost(largest, largest)
+        savings = WORTHWHILE_PAIRS if quadratic else WORTHWHILE_MERGES
+    for extra, worthwhile in enumerate(savings, 1):
         if work(best) < worthwhile:
             break
         choices = ((*cuts, best[-1]) for cuts in combinations(range(best[-1]), extra))

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.core.limits import check_memory
-from jaxsets.core.numerics import cast, cropped, dot, is_traced, jit, safe_divide, zero_value
+from jaxsets.core.numerics import cast, cropped, dot, is_traced, jit, zero_value
 from jaxsets.core.parameters import Module
 from jaxsets.core.sets import PointSet, Sets, as_batch
 from jaxsets.core.sets.point_set import stored
@@ -153,7 +153,10 @@ def feature_map(
     # Landmarks have no error, so they would flatter the map.
     drawn = size if grids is None and not given and size < len(batch) else 0
     sample = batch[order[drawn:][:SETS_PER_BLOCK]]
-    shares = np.asarray(safe_divide(features.shortfall(sample), kernel(sample, sample)), float)
+    missed, own = (
+        np.asarray(x, float) for x in (features.shortfall(sample), kernel(sample, sample))
+    )
+    shares = np.divide(missed, own, out=np.zeros_like(own), where=own != 0)
     return features.replace(error=float(shares.max()), mean_error=float(shares.mean()))
 
 

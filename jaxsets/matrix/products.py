@@ -54,9 +54,9 @@ def gram_product(
             f"vectors must be real with shape [{columns}] or [{columns}, k], one row for each "
             f"set, not {vectors.dtype} {list(vectors.shape)}."
         )
-    vectors, total = vectors.astype(dtype), jnp.zeros((rows, *vectors.shape[1:]), dtype)
+    vectors, zeros = vectors.astype(dtype), partial(jnp.zeros, (rows, *vectors.shape[1:]), dtype)
     if not (rows and columns):
-        return total
+        return zeros()
     if len(blocks.spans(max(rows, columns))) == 1:
         return dot(whole_matrix(kernel, batches, progress=progress), vectors)
 
@@ -65,6 +65,7 @@ def gram_product(
     grids = exact_grids(kernel, batches, limit, open_to_others=False)
     if grids is not None or is_traced((kernel, batches, vectors)):
         return _product(kernel, grids, batches[0], batches[-1], vectors, blocks.SETS_PER_BLOCK)
+    total = zeros()
     for piece in blocks.pieces(partial(whole_matrix, kernel), batches, progress):
         total = total.at[piece.rows].add(dot(piece.values, vectors[piece.columns]))
     return total

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Literal
 
 import jax
@@ -12,7 +13,16 @@ from jaxsets.core.numerics import Values, namespace, one_minus_exp
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.radial import radial_curve, radial_sum
 from jaxsets.ops.structures import Embedding, Structure
-from jaxsets.ops.sums import Term, pair_sum, rated_sum, squared_distance
+from jaxsets.ops.sums import (
+    UNROLLED_DIMENSIONS,
+    Term,
+    pair_sum,
+    rated_sum,
+    squared_distance,
+    squared_distances,
+)
+
+FEW_POINTS = 32
 
 type Masses = Callable[[PointSet], Float[Array, "n"]]
 
@@ -82,7 +92,12 @@ class RadialSum(PointPairs):
         if not self.unit_mass:
             return super().embed_with_norm(x)
         a = self.embed(x)
-        return a, *jax.vmap(lambda lowered: self.compare(a, a, lowered))(jnp.array([False, True]))
+        if a.capacity > FEW_POINTS or a.dimension > UNROLLED_DIMENSIONS:
+            return a, *jax.vmap(partial(self.compare, a, a))(jnp.array([False, True]))
+        # A loop would be slow to compile, and gains little on work that is done once for each set.
+        t = squared_distances(a.points, a.points, self._rates(a.dimension))
+        masses = a.weights[:, None] * a.weights
+        return a, *((masses * radial_curve(self.base, t, low)).sum(0).sum() for low in (None, True))
 
     def squared_distance(self, a: Embedding, b: Embedding) -> Float[Array, ""]:
         if not self.unit_mass:

@@ -55,3 +55,10 @@ def test_a_fit_precomputes_each_channel_apart(bars):
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         LogImage(**settings)
+
+
+def test_few_bars_get_few_pixels_unless_the_user_has_chosen(bars, rng):
+    assert LogImage().initialize(bars).resolution == (16, 8)
+    assert LogImage().initialize([random_bars(rng, 20)]).resolution == (128, 48)
+    assert LogImage(blur=0.01).initialize(bars).resolution == (128, 48)
+    np.testing.assert_allclose(LogImage((128, 48)).initialize(bars).blur, (0.01, 0.04))

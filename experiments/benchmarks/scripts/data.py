@@ -16,7 +16,10 @@ def folds(labels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
 def digits(seed: int) -> tuple:
     """500 of scikit-learn's digits, swept from the top left. Each has at most 4 bars or so."""
     images, labels = load_digits(return_X_y=True)
-    chosen, (rows, columns) = np.random.default_rng(seed).permutation(len(labels))[:500], np.indices((8, 8))
+    chosen, (rows, columns) = (
+        np.random.default_rng(seed).permutation(len(labels))[:500],
+        np.indices((8, 8)),
+    )
     diagrams = []
     for grey in images[chosen].reshape(-1, 8, 8):
         heights = np.where(grey > 5, rows + 0.37 * columns + (16 - grey) / 16, 12)

@@ -90,9 +90,10 @@ def matrices(xs: list[np.ndarray], fs: list[np.ndarray]) -> Calls:
 def models(xs: list[np.ndarray], fs: list[np.ndarray]) -> Calls:
     y, key = np.array([np.sin(5 * x).mean() for x in xs]), jax.random.key(0)
     labels, kernel, adam = y > np.median(y), kernels.RBF(distances.MMD(0.2), 0.3), optax.adam(0.1)
+    longest = [np.diff(f).max() for f in fs]
     yield "gp.fit", partial(gp.fit, kernels.RBF(distances.MMD()), xs, y)
     yield "gp.fit, optax", partial(gp.fit, kernel, xs, y, optimizer=adam, steps=20)
-    yield "gp.fit, ScaleSpace", partial(gp.fit, kernels.ScaleSpace(), fs, y)
+    yield "gp.fit, ScaleSpace", partial(gp.fit, kernels.ScaleSpace(), fs, longest)
     yield "gp.fit_sparse", partial(gp.fit_sparse, kernel, xs, y)
     yield "gp.condition", partial(gp.condition, kernel, xs, y, 0.01)
     yield "gp.log_marginal_likelihood", partial(gp.log_marginal_likelihood, kernel, xs, y, 0.01)
