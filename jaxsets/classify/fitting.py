@@ -46,7 +46,7 @@ class LeaveOneOut(Likelihood):
     """The log loss of each label, predicted from all the others."""
 
     # Far below the loss's standard error, so further steps would only fit the training labels.
-    negligible = 0.003
+    negligible = 0.01
 
     @staticmethod
     def misfit(values: Raw, covariance: Covariance, y: Array) -> tuple[Array, Array]:

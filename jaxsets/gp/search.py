@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -81,6 +82,10 @@ def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal worst
+        trials.append(vector.copy())
+        # A line search that has shrunk this far only samples the loss's rounding.
+        if len(trials) > PATIENCE and np.ptp(trials[-3:], 0).max() < np.finfo(dtype).eps ** 0.5:
+            raise StopIteration
         result = evaluate(nested(vector))
         if result is None:
             # A finite loss makes the line search step back, where NaN would end it.
@@ -93,21 +98,23 @@ def _by_lbfgs(problem: Problem, evaluate: Evaluate, steps: int) -> None:
         if len(losses) > PATIENCE and losses[-1 - PATIENCE] - loss < problem.negligible * abs(loss):
             raise StopIteration
 
+    trials: list[np.ndarray] = []
     losses: list[float] = []
-    optimize.minimize(
-        objective,
-        flat(problem.start),
-        jac=True,
-        callback=stop_if_stalled,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(flat(problem.lower), flat(problem.upper)),
-        options={
-            "maxiter": steps,
-            "maxls": 8,
-            "maxcor": 20,
-            "ftol": max(1e-9, 20 * np.finfo(dtype).eps),
-        },
-    )
+    with contextlib.suppress(StopIteration):
+        optimize.minimize(
+            objective,
+            flat(problem.start),
+            jac=True,
+            callback=stop_if_stalled,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(flat(problem.lower), flat(problem.upper)),
+            options={
+                "maxiter": steps,
+                "maxls": 8,
+                "maxcor": 20,
+                "ftol": max(1e-9, 20 * np.finfo(dtype).eps),
+            },
+        )
 
 
 def _by_optax(

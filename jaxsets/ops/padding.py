@@ -69,11 +69,12 @@ def size_groups(sets: Any, waste: float) -> list[tuple[np.ndarray, Any]]:
     if padded and len(sets.batch_shape) == 1 and sets.weights.size > waste and not is_traced(sets):
         sizes = np.array([row.tobytes().rfind(1) + 1 for row in np.asarray(sets.weights) != 0])
     elif isinstance(sets, list | tuple) and set(map(type, sets)) == {np.ndarray}:
-        alike = len({(array.shape[1:], array.dtype) for array in sets}) == 1 and sets[0].ndim == 2
-        sizes = np.array(list(map(len, sets)) if alike else [0])
+        sizes = np.array([len(array) if array.ndim == 2 else 0 for array in sets])
     else:
         return []
     if sizes.max() * len(sizes) < 4 * sizes.sum() + waste:
+        return []
+    if not padded and len({(array.shape[1:], array.dtype) for array in sets}) > 1:
         return []
 
     def taken(rows: np.ndarray) -> Any:

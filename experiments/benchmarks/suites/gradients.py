@@ -1,6 +1,7 @@
 """Gram matrices under ``jit``, and their gradients beside the forward time."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -40,3 +41,20 @@ def rows(inputs: Inputs) -> Iterator[Row]:
             for argument, label in enumerate(["bandwidth", "points"]):
                 gradient = from_lists(wrap(jax.grad(loss, argument)), kernel, arrays)
                 yield Row(f"{name}, {mode} gradient in {label}", gradient, {"forward": forward})
+
+    yield training_step(inputs)
+
+
+def training_step(inputs: Inputs) -> Row:
+    """Three learnt diagrams of four bars, against sixty."""
+    diagrams, learnt = js.pad(inputs.diagrams(60, 10, 40)), np.array(inputs.diagrams(3, 4, 4))
+
+    def step(distance: js.distances.Distance) -> Callable[[], Any]:
+        def total(learnt: jax.Array, diagrams: js.PointSet) -> jax.Array:
+            return (js.distance_matrix(distance, diagrams, learnt) ** 2).sum()
+
+        return partial(jax.jit(jax.grad(total)), learnt, diagrams)
+
+    exact = Peer(step(js.distances.DiagramWasserstein()), 1 / 2, tolerance=None)
+    sliced = step(js.distances.DiagramSlicedWasserstein())
+    return Row("diagram sliced, a jitted training step", sliced, {"our exact distance": exact})
