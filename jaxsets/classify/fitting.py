@@ -35,7 +35,7 @@ class LabelLikelihood(Likelihood):
     @staticmethod
     def misfit(values: Raw, covariance: Covariance, y: Array) -> tuple[Array, Array]:
         deviation = jnp.sqrt((centred(y) ** 2).sum() / (y.sum() * y.shape[1]))
-        loss = gaussian_misfit(values, covariance, centred(y) / deviation)[0]
+        loss = gaussian_misfit(values, covariance, jnp.divide(centred(y), deviation))[0]
         return loss / y.shape[1], jnp.zeros_like(y[:, 0])
 
     def others(self) -> Raw:
@@ -46,7 +46,7 @@ class LeaveOneOut(Likelihood):
     """The log loss of each label, predicted from all the others."""
 
     # Far below the loss's standard error, so further steps would only fit the training labels.
-    negligible = 0.01
+    negligible = 0.003
 
     @staticmethod
     def misfit(values: Raw, covariance: Covariance, y: Array) -> tuple[Array, Array]:

@@ -7,22 +7,18 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Float, ScalarLike
 
 from jaxsets import gp
+from jaxsets.classify.calibration import calibrated
 from jaxsets.classify.labels import labelled
-from jaxsets.classify.losses import centred, cross_entropy, frequencies, held_out_scores
 from jaxsets.core.numerics import cropped, dot, jit, reshaped, safe_divide
 from jaxsets.core.parameters import Module, check_positive, static
 from jaxsets.core.sets import PointSet, Sets
-from jaxsets.gp.model import Solution
+from jaxsets.core.sets.point_set import stored
 from jaxsets.matrix import Prepared
 from jaxsets.matrix.blocks import by_blocks
 from jaxsets.pairwise import Kernel
-
-SHARPNESSES = np.geomspace(0.1, 1000, 400)
-FAMILIAR_SHARE = 0.95
 
 
 class Classifier(Module):
@@ -50,7 +46,7 @@ class Classifier(Module):
 
     def scores(self, sets: Sets) -> Float[Array, "*batch classes"]:
         """The regression of each class's indicator. The largest wins."""
-        return self._evaluate(sets, calibrated=False)
+        return self._evaluate(sets, softmax=False)
 
     def probabilities(self, sets: Sets) -> Float[Array, "*batch classes"]:
         """The softmax of the scores, calibrated on the training sets left out in turn.
@@ -58,7 +54,7 @@ class Classifier(Module):
         That calibration says nothing about a set with a larger predictive variance than theirs, so
         there the probabilities move to the classes' shares of the training sets.
         """
-        return self._evaluate(sets, calibrated=True)
+        return self._evaluate(sets, softmax=True)
 
     def predict(self, sets: Sets) -> np.ndarray:
         """Each set's label with the largest score. Under ``jit``, use `scores`."""
@@ -72,13 +68,13 @@ class Classifier(Module):
         """The same predictions, from a pytree whose structure hides the number of training sets."""
         return self.replace(process=self.process.at_capacity())
 
-    def _evaluate(self, sets: Sets, *, calibrated: bool) -> Float[Array, "*batch classes"]:
+    def _evaluate(self, sets: Sets, *, softmax: bool) -> Float[Array, "*batch classes"]:
         batch, shape = self.process._flattened(sets)
         if not len(batch):
             return jnp.zeros((*shape, len(self.classes)), self.weights.dtype)
 
         def of_block(block: PointSet) -> Array:
-            values = _evaluate(self.at_capacity(), self.process.beside(block), calibrated)
+            values = _evaluate(self.at_capacity(), self.process.beside(block), softmax)
             return cropped(values, (len(block), len(self.classes)))
 
         return reshaped(by_blocks(of_block, batch), (*shape, len(self.classes)))
@@ -118,40 +114,17 @@ def condition(kernel: Kernel, sets: Sets, labels: Any, noise: ScalarLike) -> Cla
 def classifier(process: gp.Model, classes: tuple, indicators: np.ndarray) -> Classifier:
     """The classifier whose classes all share this process's covariance."""
     rows = np.pad(indicators, ((0, len(process.solution.noise) - len(indicators)), (0, 0)))
-    return Classifier(process, *_calibrated(process.solution, jax.device_put(rows)), classes)
+    dtype = process.solution.factor.dtype
+    fields = [stored(field, dtype) for field in calibrated(process.solution, rows)]
+    return Classifier(process, *fields, classes=classes)
 
 
 @partial(jit, static_argnums=2)
-def _evaluate(model: Classifier, new: Prepared, calibrated: bool) -> Float[Array, "m classes"]:
+def _evaluate(model: Classifier, new: Prepared, softmax: bool) -> Float[Array, "m classes"]:
     across, variance = model.process.correlate(new)
     scores = model.frequencies + dot(across.T, model.weights)
-    if not calibrated:
+    if not softmax:
         return scores
     low, high = model.familiar_variances
     doubt = jnp.clip(safe_divide(variance - low, high - low), 0, 1)[:, None]
     return (1 - doubt) * jax.nn.softmax(model.sharpness * scores) + doubt * model.frequencies
-
-
-@jit
-def _calibrated(solution: Solution, indicators: Array) -> tuple[Array, ...]:
-    """The fields of a `Classifier` that follow from the labels."""
-    factor = solution.factor
-    weights = cho_solve((factor, True), centred(indicators))
-    root = solve_triangular(factor, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
-    scores = held_out_scores(indicators, weights, precisions := (root**2).sum(0))
-    choices = jnp.asarray(SHARPNESSES, factor.dtype)
-    losses = jax.lax.map(lambda sharpness: cross_entropy(scores, indicators, sharpness), choices)
-    variances = _familiar_variances(solution, precisions)
-    return frequencies(indicators), weights, scores, choices[losses.argmin()], variances
-
-
-def _familiar_variances(solution: Solution, precisions: Array) -> Float[Array, "2"]:
-    """From what few held-out sets exceed, to the function's prior variance between sets."""
-    present = solution.noise != jnp.inf
-    factor, noise = present[:, None] * solution.factor, jnp.where(present, solution.noise, 0)
-    priors, count = (factor**2).sum(1) - noise, present.sum().astype(noise.dtype)
-    between = priors.sum() / count - ((factor.sum(0) ** 2).sum() - noise.sum()) / count**2
-    held_out = jnp.where(present, 1 / precisions - noise, jnp.nan)
-    usual = jnp.nanquantile(held_out, FAMILIAR_SHARE).clip(0)
-    high = jnp.minimum(jnp.maximum(between, 1.5 * usual), priors.max())
-    return jnp.stack([jnp.minimum(usual, 0.95 * high), high])
