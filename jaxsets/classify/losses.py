@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy
 from jaxtyping import Array, ArrayLike, Float
