@@ -30,6 +30,8 @@ from jaxsets.pairwise.composite import inner_product
 
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
 FIT_ROOM = 1.25
+# Halving a grid to fewer nodes along an axis would save less time than it takes to compile.
+SMALLEST_HALF = 40
 
 #: What a plan serves:
 #: "once": one matrix of these sets, on one device;
@@ -190,8 +192,16 @@ class _Planner(NamedTuple):
 
     def _grid_shape(self, needed: list[int], cost: Costs, previous: Route | None) -> Sequence[int]:
         """A shape with at least these nodes along each axis, from few enough to compile seldom."""
-        if isinstance(previous, OnGrid) and np.less_equal(needed, previous.grid.shape).all():
-            return previous.grid.shape
+        if isinstance(previous, OnGrid):
+            # By doubling, a fit meets few shapes, and returns to those that it has compiled.
+            shape = np.array(previous.grid.shape)
+            if (needed <= shape // 2).all() and shape.min() >= 2 * SMALLEST_HALF:
+                return (shape // 2).tolist()
+            if (needed <= shape).all():
+                return previous.grid.shape
+            doubled = (shape << int(np.ceil(np.log2((needed / shape).max())))).tolist()
+            if len(shape) < 3 and math.prod(doubled) <= cost.most_nodes(cost.direct):
+                return doubled
         if self.purpose == "fit":
             return [round_up_size(FIT_ROOM * count, fine=True) for count in needed]
         coarse = [max(8, 1 << (count - 1).bit_length()) for count in needed]
