@@ -115,3 +115,14 @@ def test_the_limit_on_threads_ends_with_its_last_user():
         assert 1 in threads()
         second.__exit__(None, None, None)
         assert threads() == {2}
+
+
+@pytest.mark.parametrize("fit", [js.gp.fit, js.gp.fit_sparse])
+def test_a_few_more_queries_compile_nothing(fit):
+    model, queries = fit(KERNEL, CLOUDS[:70], Y[:70], steps=1), RNG.random((12, 16, 2))
+    first = model.predict(queries[:9]).variance, model.covariance(queries[:9])
+    with compilations() as names:
+        variance, covariance = model.predict(queries).variance, model.covariance(queries)
+    assert not names and covariance.shape == (12, 12)
+    np.testing.assert_allclose(np.asarray(variance)[:9], first[0], atol=1e-4 * Y.var())
+    np.testing.assert_allclose(np.diag(covariance), variance, atol=1e-3 * Y.var())

@@ -13,6 +13,7 @@ from jaxsets.core.limits import check_memory
 from jaxsets.core.numerics import (
     USE_64_BITS,
     covariance_root,
+    cropped,
     dot,
     is_traced,
     jit,
@@ -26,6 +27,7 @@ from jaxsets.core.sets import PointSet, Sets, checked_sets
 from jaxsets.core.sets.domains import check_same_space
 from jaxsets.core.sets.point_set import stored
 from jaxsets.matrix.blocks import by_blocks
+from jaxsets.matrix.interface import rounded
 
 # A joint draw holds the covariance, its eigenvectors and their workspace.
 JOINT_COPIES = 6
@@ -84,7 +86,8 @@ class Posterior(Module):
             f"The joint posterior of {len(batch):,} sets",
             "predict gives each set's own variance, for any number of them.",
         )
-        return _in_units_squared(self._covariance(batch), self.scale)
+        padded = batch if is_traced(self) or not len(batch) else rounded(self.kernel, batch)
+        return cropped(_in_units_squared(self._covariance(padded), self.scale), (len(batch),) * 2)
 
     def sample(self, key: PRNGKeyArray, sets: Sets, shape: tuple[int, ...] = ()) -> Array:
         """Joint draws of the function at the sets, with ``shape`` as leading axes."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, ScalarLike
 
-from jaxsets.core.numerics import cast, dot, is_traced, jit
+from jaxsets.core.numerics import cast, cropped, dot, is_traced, jit
 from jaxsets.core.parameters import static
 from jaxsets.core.progress import progress_bar
 from jaxsets.core.sets import PointSet, Sets, as_batch
@@ -20,6 +20,7 @@ from jaxsets.gp.posterior import Posterior, Prediction
 from jaxsets.matrix import gram
 from jaxsets.matrix.blocks import SETS_PER_BLOCK, blocks_of
 from jaxsets.matrix.feature_maps import FeatureMap, check_basis, check_count, feature_map
+from jaxsets.matrix.interface import rounded
 from jaxsets.pairwise import Kernel
 
 if TYPE_CHECKING:
@@ -58,8 +59,11 @@ class SparseModel(Posterior):
     _held_sets = sets
 
     def _predict_block(self, batch: PointSet) -> Prediction:
-        rows = self.features.rows(batch := self.features.checked(batch))
-        return _predict(self, rows, self.features.missed(batch, rows))
+        padded = self.features.checked(batch)
+        padded = padded if is_traced(self) or len(batch) == 1 else rounded(self.kernel, padded)
+        rows = self.features.rows(padded)
+        parts = _predict(self, rows, self.features.missed(padded, rows))
+        return Prediction(*(cropped(part, (len(batch),)) for part in parts))
 
     def _covariance(self, batch: PointSet) -> Float[Array, "m m"]:
         batch = self.features.checked(batch)

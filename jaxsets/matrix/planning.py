@@ -30,8 +30,6 @@ from jaxsets.pairwise.composite import inner_product
 
 # A fit's grid has this much room along each axis, so a narrowing bandwidth seldom compiles again.
 FIT_ROOM = 1.25
-# Halving a grid to fewer nodes along an axis would save less time than it takes to compile.
-SMALLEST_HALF = 40
 
 #: What a plan serves:
 #: "once": one matrix of these sets, on one device;
@@ -193,12 +191,10 @@ class _Planner(NamedTuple):
     def _grid_shape(self, needed: list[int], cost: Costs, previous: Route | None) -> Sequence[int]:
         """A shape with at least these nodes along each axis, from few enough to compile seldom."""
         if isinstance(previous, OnGrid):
-            # By doubling, a fit meets few shapes, and returns to those that it has compiled.
             shape = np.array(previous.grid.shape)
-            if (needed <= shape // 2).all() and shape.min() >= 2 * SMALLEST_HALF:
-                return (shape // 2).tolist()
             if (needed <= shape).all():
                 return previous.grid.shape
+            # A bandwidth that has narrowed this far is likely to go on.
             doubled = (shape << int(np.ceil(np.log2((needed / shape).max())))).tolist()
             if len(shape) < 3 and math.prod(doubled) <= cost.most_nodes(cost.direct):
                 return doubled
