@@ -73,7 +73,10 @@ class Case:
         return Row(f"{len(sizes)} x {span}", ours, peers, floor)
 
     def eager(self) -> Row:
-        node, sizes = self.node.initialize(self.sets), np.array([len(x) for x in self.sets], float)
+        # A sampled landscape would choose finer samples than those of its peer.
+        sampled = isinstance(self.node, js.kernels.Landscape)
+        node = self.node if sampled else self.node.initialize(self.sets)
+        sizes = np.array([len(x) for x in self.sets], float)
         route = make_plan(node, [as_batch(self.sets)]).route
         direct = route.by_pairs
         floor = self.floor((sizes.sum() ** 2 + sizes @ sizes) / 2) if direct else np.nan
