@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any, cast
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
@@ -13,7 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxsets.core.devices import adopt
 from jaxsets.core.limits import check_memory
-from jaxsets.core.numerics import cropped, is_traced, is_transformed, on_cpu, round_up_size
+from jaxsets.core.numerics import cropped, is_traced, on_cpu, round_up_size
 from jaxsets.core.parameters import check_complete
 from jaxsets.core.sets import PointSet, Sets, checked_batches
 from jaxsets.kernels import from_function
@@ -21,7 +19,8 @@ from jaxsets.matrix import blocks
 from jaxsets.matrix.planning import Plan, make_plan
 from jaxsets.matrix.prepared import prepare
 from jaxsets.matrix.sharded import matrix_across
-from jaxsets.ops.padding import rounded_count, size_groups, with_fillers
+from jaxsets.matrix.uneven import matrix_by_size
+from jaxsets.ops.padding import rounded_count, with_fillers
 from jaxsets.pairwise import Distance, Kernel, Pairwise
 from jaxsets.pairwise.base import structure_of
 from jaxsets.pairwise.precomputing import precomputing_parts
@@ -30,8 +29,6 @@ from jaxsets.pairwise.precomputing import precomputing_parts
 MAX_ROUNDED_ROWS = 2048
 # While a matrix is computed at once, it is held about this many times.
 COPIES = 4
-# So many points of padding take longer to write and to check than further blocks do to plan.
-WORTH_SEPARATING = 2**19
 
 
 def gram(
@@ -170,9 +167,10 @@ def _matrix(
     if out is None and mesh is None and all(isinstance(sets, list | tuple) for sets in given):
         # A million sets take long to pad.
         _check_room(tuple(map(len, given)), np.dtype("float32"), whole=False)
-    plain = out is None and mesh is None and plan is None
-    if plain and (values := _by_size(kernel, xs, ys, progress)) is not None:
-        return values
+    if out is None and mesh is None and plan is None:
+        block = partial(_matrix, kernel, out=None, mesh=None, plan=None, progress=progress)
+        if (values := matrix_by_size(block, kernel, xs, ys)) is not None:
+            return values
     if mesh is not None:
         mesh, (kernel, xs, ys) = adopt(mesh, (kernel, xs, ys))
     batches = batches_for(kernel, xs=xs, ys=ys)
@@ -191,30 +189,6 @@ def _matrix(
         return whole_matrix(kernel, batches, mesh, plan, progress)
     parts = blocks.pieces(partial(whole_matrix, kernel, mesh=mesh), batches, progress)
     return blocks.assembled(parts, shape, dtype) if out is None else blocks.written(parts, out)
-
-
-def _by_size(kernel: Pairwise, xs: Sets, ys: Sets | None, progress: bool | None) -> Array | None:
-    """Where a few huge sets would pad all the others, the matrix from a block for each size."""
-    groups = [size_groups(sets, WORTH_SEPARATING) for sets in (xs, ys)]
-    if not any(groups) or is_transformed() or not structure_of(kernel).allows_padding:
-        return None
-    down = groups[0] or [(slice(None), xs)]
-    across = down if ys is None else groups[1] or [(slice(None), ys)]
-    found: dict[tuple[int, int], np.ndarray] = {}
-    for (i, (_, a)), (j, (_, b)) in product(enumerate(down), enumerate(across)):
-        if ys is None and i > j:
-            found[i, j] = found[j, i].T
-            continue
-        try:
-            other = None if ys is None and i == j else b
-            found[i, j] = np.asarray(_matrix(kernel, a, other, None, None, None, progress))
-        except ValueError:
-            return None  # The whole batch raises it again, with the culprit's true index.
-    values = np.block([[found[i, j] for j in range(len(across))] for i in range(len(down))])
-    for axis, side in enumerate((groups[0], groups[0 if ys is None else 1])):
-        if side:
-            values = values.take(np.argsort(np.concatenate([rows for rows, _ in side])), axis)
-    return jax.device_put(values)
 
 
 def _check_room(

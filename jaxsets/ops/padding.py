@@ -60,10 +60,11 @@ def rounded_count(count: int, cost: float) -> int:
     )
 
 
-def size_groups(sets: Any, waste: float) -> list[tuple[np.ndarray, Any]]:
+def size_groups(sets: Any, factor: int, waste: float) -> list[tuple[np.ndarray, Any]]:
     """The rows and the sets of a batch's small and of its large ones, not yet checked.
 
-    There are none unless the batch is concrete, and mostly padding, of over ``waste`` points.
+    There are none unless the batch is concrete, and padding would make it ``factor`` times as
+    large, and ``waste`` points more.
     """
     padded = isinstance(sets, PointSet)
     if padded and len(sets.batch_shape) == 1 and sets.weights.size > waste and not is_traced(sets):
@@ -72,7 +73,7 @@ def size_groups(sets: Any, waste: float) -> list[tuple[np.ndarray, Any]]:
         sizes = np.array([len(array) if array.ndim == 2 else 0 for array in sets])
     else:
         return []
-    if sizes.max() * len(sizes) < 4 * sizes.sum() + waste:
+    if sizes.max() * len(sizes) < factor * sizes.sum() + waste:
         return []
     if not padded and len({(array.shape[1:], array.dtype) for array in sets}) > 1:
         return []
@@ -89,7 +90,7 @@ def size_groups(sets: Any, waste: float) -> list[tuple[np.ndarray, Any]]:
 
 def by_size[R](fn: Callable[[Any], R], sets: Any) -> R:
     """``fn(sets)``; where padding would swamp a list of arrays, in groups of like size."""
-    groups = [] if isinstance(sets, PointSet) else size_groups(sets, NEGLIGIBLE_COST / FOOTPRINT)
+    groups = [] if isinstance(sets, PointSet) else size_groups(sets, 4, NEGLIGIBLE_COST / FOOTPRINT)
     if not groups:
         return fn(sets)
     try:

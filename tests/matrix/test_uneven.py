@@ -9,7 +9,7 @@ import jaxsets as js
 
 @pytest.fixture
 def sets(rng, monkeypatch):
-    monkeypatch.setattr("jaxsets.matrix.interface.WORTH_SEPARATING", 100)
+    monkeypatch.setattr("jaxsets.matrix.uneven.WORTH_SEPARATING", (4, 100))
     return [rng.random((n, 2)) for n in (3, 2, 60, 4, 1, 3, 2, 2, 3, 4)]
 
 
@@ -28,3 +28,9 @@ def test_an_error_names_the_set_by_its_own_index(sets):
     sets[7][0, 0] = np.nan
     with pytest.raises(ValueError, match="set 7"):
         js.gram(js.kernels.MeanMap(1.0), sets)
+
+
+def test_the_other_batch_may_be_any_iterable(sets):
+    kernel = js.kernels.Count()
+    expected = np.outer([len(x) for x in sets], [len(x) for x in sets[:2]])
+    np.testing.assert_array_equal(js.gram(kernel, sets, iter(sets[:2])), expected)
