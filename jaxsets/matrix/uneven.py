@@ -24,10 +24,10 @@ def matrix_by_size(
 ) -> Array | None:
     """``matrix(xs, ys)`` for batches as users hold them; None where that is best in one piece."""
     given = [xs] if ys is None else [xs, ys]
-    groups = [size_groups(sets, *WORTH_SEPARATING) for sets in given]
-    if not any(groups) or is_transformed() or not structure_of(kernel).allows_padding:
+    if not all(map(_is_one_block, given)) or is_transformed():
         return None
-    if not all(map(_is_one_block, given)):
+    groups = [size_groups(sets, *WORTH_SEPARATING) for sets in given]
+    if not any(groups) or not structure_of(kernel).allows_padding:
         return None
     down, across = (groups[k] or [(slice(None), given[k])] for k in (0, -1))
     found: dict[tuple[int, int], np.ndarray] = {}

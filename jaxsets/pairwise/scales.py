@@ -1,10 +1,10 @@
 """The median distance between sets, by the way that compiles least. Fits start from it."""
 
-import jax
 import numpy as np
 
 from jaxsets.core.numerics import is_traced, known
 from jaxsets.core.sets import PointSet
+from jaxsets.core.sets.batches import joined
 from jaxsets.core.sets.summaries import sample_pairs, typical
 from jaxsets.ops.pair_sums import PointPairs
 from jaxsets.ops.structures import FeatureVector
@@ -35,10 +35,6 @@ def _induced(kernel: Pairwise, xs: PointSet, ys: PointSet) -> np.ndarray | None:
     if not isinstance(structure, PointPairs):
         return None
     # One loop over points, where the distance itself has three that guard its last digits.
-    values = np.asarray(kernel(_joined(xs, ys, xs), _joined(xs, ys, ys)), float).reshape(3, -1)
+    values = np.asarray(kernel(joined(xs, ys, xs), joined(xs, ys, ys)), float).reshape(3, -1)
     norms, squares = values[0] + values[1], values[0] + values[1] - 2 * values[2]
     return np.sqrt(squares) if (squares > RESOLVED * abs(norms)).all() else None
-
-
-def _joined(*batches: PointSet) -> PointSet:
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *batches)

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import jaxsets as js
+from experiments.benchmarks.compilations import compilations
 from experiments.benchmarks.inputs import read_shrec
 from jaxsets.distances import MMD, Induced
 from jaxsets.kernels import MeanMap, ScaleSpace
 from jaxsets.matrix.planning import make_plan
 from tests import definitions
-from tests.ops.test_calls import compilations
 
 TOLERANCE = {np.float32: 1e-5, np.float64: 1e-10}
 FAMILIES = {

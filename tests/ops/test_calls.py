@@ -1,6 +1,5 @@
 """Calls from plain Python: what they compile, and that their shortcuts change no answer."""
 
-import contextlib
 import subprocess
 import sys
 
@@ -10,28 +9,13 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import jaxsets as js
+from experiments.benchmarks.compilations import compilations
 from jaxsets.matrix.planning import make_plan
 from jaxsets.ops.batching import in_tiles, tile_elements
 from tests.persistence.references import lifetimes, random_bars
 
 # The steps around a matrix's tiles compile in a few hundredths of a second.
 SMALL_STEPS = {"jit(_with_masses)", "jit(_embed_stack)", "jit(_finish)"}
-
-
-@contextlib.contextmanager
-def compilations():
-    names = []
-
-    def listen(event, _seconds, fun_name="", **_):
-        if event == "/jax/core/compile/backend_compile_duration":
-            names.append(fun_name)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield names
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
-
 
 STREAMS = {
     "grid": lambda bars: js.gram(js.kernels.ScaleSpace(1e-2), bars),

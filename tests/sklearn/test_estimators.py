@@ -2,11 +2,11 @@ import pickle
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pytest
 
 import jaxsets as js
+from experiments.benchmarks.compilations import compilations
 from jaxsets.distances import Induced
 from jaxsets.kernels import RBF, Count, ScaleSpace
 
@@ -83,20 +83,12 @@ def test_nested_hyperparameters_are_read_set_and_cloned():
 
 
 def test_a_grid_search_finds_the_scale_and_compiles_for_its_first_fold_only():
-    compiled = []
-
-    def listen(event, seconds, **_):
-        compiled.append(event.endswith("backend_compile_duration"))
-
     svm(ScaleSpace(1)).fit(X[:20], LABELS[:20]).predict(X[20:])
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
+    with compilations() as compiled:
         grid = {"kerneltransformer__kernel__sigma": [1e4, 0.01]}
         search = GridSearchCV(svm(ScaleSpace()), grid, cv=4, refit=False).fit(X, LABELS)
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
     assert search.best_score_ == 1 and list(search.best_params_.values()) == [0.01]
-    assert not any(compiled)
+    assert not compiled
 
 
 def test_a_batch_and_a_producer_s_results_are_split_into_folds():
