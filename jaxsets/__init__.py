@@ -14,6 +14,7 @@ from jaxsets import (
     persistence,
     weights,
 )
+from jaxsets.core.outcomes import Outcome
 from jaxsets.core.parameters import fixed, signed, unconstrain
 from jaxsets.core.sets import PointSet, diagrams, pad
 from jaxsets.matrix import FeatureMap, distance_matrix, feature_map, gram, gram_product, plan
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FeatureMap",
+    "Outcome",
     "PointSet",
     "Study",
     "acquisition",

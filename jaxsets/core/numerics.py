@@ -89,6 +89,14 @@ def namespace(tree: Any) -> ModuleType:
     return jnp if is_traced(tree) else np
 
 
+def with_entries(array: Values, index: Any, values: Any) -> Values:
+    """A fresh array with these entries set. On the host that happens in place."""
+    if is_traced((array, index, values)):
+        return jnp.asarray(array).at[index].set(values)
+    array[index] = values
+    return array
+
+
 def default_device() -> jax.Device:
     """Where new arrays go, which ``jax.default_device`` may have changed."""
     chosen = jax.config.jax_default_device

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxsets.core import arguments
-from jaxsets.core.numerics import Values, namespace, safe_divide, safe_sqrt
+from jaxsets.core.numerics import TINY, Values, namespace, safe_divide, safe_sqrt
 from jaxsets.core.sets import Sets
 from jaxsets.sites.frame import Region, Scalar
 from jaxsets.sites.site import Coordinates, Site
@@ -61,14 +61,15 @@ class Box(Site):
         inset = 0 if margin is None else margin
         return _Cuboid((self.lower - origin) / unit + inset, (self.upper - origin) / unit - inset)
 
+    def _log_volume(self) -> float:
+        return float(np.log(self.upper - self.lower).sum())
+
     def _packing_bound(self) -> float:
         sides = (self.upper - self.lower) / self.min_spacing
         if self.dimension == 2:
             return plane_packing_bound(sides.prod(), 2 * sides.sum())
         # Balls of half the spacing do not overlap, and lie in a box that is that much larger.
-        half = self.dimension / 2
-        log_ball = half * math.log(math.pi / 4) - math.lgamma(half + 1)
-        return math.exp(min(np.log1p(sides).sum() - log_ball, 100))
+        return math.exp(min(np.log1p(sides).sum() - _log_ball(self.dimension, 0.5), 100))
 
 
 class Disc(Site):
@@ -118,11 +119,19 @@ class Disc(Site):
         inset = 0 if margin is None else np.linalg.norm(margin)
         return _Ball((self.centre - origin) / unit, self.radius / unit - float(inset))
 
+    def _log_volume(self) -> float:
+        return _log_ball(self.dimension, self.radius)
+
     def _packing_bound(self) -> float:
         radius = self.radius / self.min_spacing
         if self.dimension == 2:
             return plane_packing_bound(math.pi * radius * radius, 2 * math.pi * radius)
         return math.exp(min(self.dimension * math.log1p(2 * radius), 100))
+
+
+def _log_ball(dimension: int, radius: float) -> float:
+    """The log of a ball's volume."""
+    return dimension * math.log(math.pi**0.5 * radius) - math.lgamma(dimension / 2 + 1)
 
 
 def plane_packing_bound(area: float, perimeter: float) -> float:
@@ -137,8 +146,8 @@ class _Cuboid(NamedTuple):
     def clearance(self, points: Values) -> Values:
         return namespace(points).minimum(points - self.lower, self.upper - points).min(-1)
 
-    def confine(self, points: Array) -> Array:
-        return jnp.clip(points, self.lower, self.upper)
+    def confine[V: Values](self, points: V) -> V:
+        return namespace(points).clip(points, self.lower, self.upper)
 
     def walls(self, points: Array) -> tuple[Array, Array]:
         above, below = (points - self.lower).T, (self.upper - points).T
@@ -156,9 +165,12 @@ class _Ball(NamedTuple):
     def clearance(self, points: Values) -> Values:
         return self.radius - namespace(points).linalg.norm(points - self.centre, axis=-1)
 
-    def confine(self, points: Array) -> Array:
-        gaps, normals = self.walls(points)
-        return jnp.where(gaps.T < 0, self.centre - self.radius * normals[0], points)
+    def confine[V: Values](self, points: V) -> V:
+        xp = namespace(points)
+        outwards = xp.subtract(points, self.centre)
+        distances = xp.sqrt(xp.maximum(sum(axis * axis for axis in outwards.T), TINY))[:, None]
+        nearest = self.centre + self.radius * (outwards / distances)
+        return xp.where(distances > self.radius, nearest, points)
 
     def walls(self, points: Array) -> tuple[Array, Array]:
         inwards = jnp.subtract(self.centre, points)

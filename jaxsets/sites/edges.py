@@ -48,13 +48,13 @@ class Edges(NamedTuple):
         distances = xp.sqrt((dx * dx + dy * dy).min(0))
         return xp.where(self._contains(points), distances, -distances) - self.setback
 
-    def confine(self, points: Array) -> Array:
-        along, dx, dy = self._offsets(points)
+    def confine[V: Values](self, points: V) -> V:
+        xp, (along, dx, dy) = namespace(points), self._offsets(points)
         edge = (dx * dx + dy * dy).argmin(0)
         # From the edge's side, so that a far point lands on it as accurately as a near one.
-        share = jnp.take_along_axis(along, edge[None], 0)
+        share = xp.take_along_axis(along, edge[None], 0)
         nearest = self.starts[:, edge] + share * (self.ends - self.starts)[:, edge]
-        return jnp.where(self._contains(points)[:, None], points, nearest.T)
+        return xp.where(self._contains(points)[:, None], points, nearest.T)
 
     def walls(self, points: Array) -> tuple[Array, Array]:
         _, dx, dy = self._offsets(points)

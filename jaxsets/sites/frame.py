@@ -18,7 +18,7 @@ class Region(Protocol):
     def clearance(self, points: Values) -> Values:
         """How far inside each point is. It is negative outside."""
 
-    def confine(self, points: jax.Array) -> jax.Array:
+    def confine[V: Values](self, points: V) -> V:
         """The nearest points of the region."""
 
     def walls(self, points: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -122,6 +122,9 @@ class Polygons(Site):
         corners, areas = shapely.get_coordinates(tiles).reshape(-1, 4, 2), shapely.area(tiles)
         return Edges.padded(_segments(inner), 0.0, corners[:, :3], areas)
 
+    def _log_volume(self) -> float:
+        return math.log(self._land.area)
+
     def _packing_bound(self) -> float:
         import shapely
 

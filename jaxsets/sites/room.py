@@ -2,6 +2,8 @@
 
 # With a minimum spacing, a repair holds all pairs at once.
 MAX_PAIRS = 4096**2
+#: In a layout that is modelled or studied.
+MAX_POINTS = 2048
 
 
 def check_pair_count(n: int, fixed: int) -> None:

@@ -75,6 +75,10 @@ class Site(SiteValue):
         """The region in local coordinates, less a local margin along each axis."""
 
     @abc.abstractmethod
+    def _log_volume(self) -> float:
+        """Of the region's length, area or volume."""
+
+    @abc.abstractmethod
     def _packing_bound(self) -> float:
         """A number of points that no feasible layout exceeds, given a positive spacing."""
 
@@ -98,6 +102,15 @@ class Site(SiteValue):
     def size(self) -> float:
         """A disc's radius; otherwise half the diagonal of `bounds`."""
         return math.dist(*self.bounds) / 2
+
+    def pitch(self, n: int) -> float:
+        """About how far apart n points stand when they are spread evenly.
+
+        :meta private:
+        """
+        volume_each = self._log_volume() - math.log(n)
+        # On a narrow site they stand in a row.
+        return max(math.exp(volume_each / self.dimension), self.size / n)
 
     def outline(self) -> list[Float[np.ndarray, "k 2"]]:
         """The boundary of a 2-D site, for plotting.

@@ -7,13 +7,15 @@ from collections.abc import Callable
 
 from jaxtyping import ArrayLike
 
+from jaxsets.core.outcomes import Outcome
 from jaxsets.study.advisor import Advisor
 from jaxsets.study.history import History
 from jaxsets.study.journal import Journal
 from jaxsets.study.mutex import Mutex
-from jaxsets.study.trials import Layout, checked_value
+from jaxsets.study.trials import Layout, checked_trial
 
-type Simulator = Callable[[Layout], ArrayLike]
+type Told = ArrayLike | Outcome
+type Simulator = Callable[[Layout], Told]
 
 
 class Dispatcher:
@@ -26,7 +28,7 @@ class Dispatcher:
         # By ask: the thread whose run is simulating it, or None after a plain ask.
         self._holders: dict[int, int | None] = {}
         # By ask: what the simulator returned, where a failure came before the record.
-        self._unrecorded: dict[int, ArrayLike] = {}
+        self._unrecorded: dict[int, Told] = {}
 
     def ask(self, count: int) -> list[Layout]:
         """Copies of so many layouts that no other caller holds."""
@@ -39,13 +41,13 @@ class Dispatcher:
 
     def simulate(self, fn: Simulator) -> None:
         """One trial. If its value is not recorded, it is kept for whichever call comes next."""
-        results: dict[int, ArrayLike] = {}
+        results: dict[int, Told] = {}
         try:
             [(ask, layout)] = self.mutex.run(self._claim, 1, threading.get_ident()).items()
             # A defaultdict calls and stores within one bytecode, so no interrupt falls between.
             results = collections.defaultdict(functools.partial(fn, layout.copy()))
-            value = checked_value(results[ask], self.journal.history.objectives)
-            self.journal.append(lambda history: history.tell_record(layout, value, ask))
+            trial = checked_trial(layout, results[ask], self.journal.history.objectives)
+            self.journal.append(lambda history: history.tell_record(trial, ask))
         except BaseException as error:
             # Read first: another thread may record the value as soon as it is kept.
             pending = self.journal.history.pending
@@ -77,19 +79,19 @@ class Dispatcher:
                 self._record_leftover(ask, layout, result)
             del self._unrecorded[ask]
 
-    def _record_leftover(self, ask: int, layout: Layout, result: ArrayLike) -> None:
+    def _record_leftover(self, ask: int, layout: Layout, result: Told) -> None:
         try:
-            value = checked_value(result, self.journal.history.objectives)
+            trial = checked_trial(layout, result, self.journal.history.objectives)
         except Exception:
             return  # It is no value, as its run's error said. The layout is simulated again.
         try:
-            self.journal.append(lambda history: history.tell_record(layout, value, ask))
+            self.journal.append(lambda history: history.tell_record(trial, ask))
         except Exception as error:
             _attach(error, ask, layout, result)
             raise
 
 
-def _attach(error: BaseException, ask: int, layout: Layout, value: ArrayLike) -> None:
+def _attach(error: BaseException, ask: int, layout: Layout, value: Told) -> None:
     """Make the error carry a result. The note keeps it in the log of a job that ends here."""
     vars(error).update(layout=layout.copy(), value=value)
     error.add_note(

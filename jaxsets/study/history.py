@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxsets.core.outcomes import Outcome
 from jaxsets.sites import Site
 from jaxsets.study.matching import match_tolerance, separation
-from jaxsets.study.trials import Layout, Trial, Value, checked_layout, checked_value
+from jaxsets.study.trials import Layout, Trial, checked_layout, checked_trial
 
 #: One line of a study's file.
 type Record = dict[str, Any]
@@ -34,16 +35,20 @@ class History:
         """The record of the next ask."""
         return {"ask": self.next_ask, "layout": layout.tolist()}
 
-    def tell_record(self, layout: Layout, value: Value, ask: int | None = None) -> Record:
+    def tell_record(self, trial: Trial, ask: int | None = None) -> Record:
         """The record of a value. It answers ``ask``, or else the nearest match that is pending."""
+        layout = trial.layout
         if ask is None:
             tolerance = match_tolerance(layout, self.site.size)
             gaps = {number: separation(layout, asked) for number, asked in self.pending.items()}
             matches = [number for number, gap in gaps.items() if gap <= tolerance]
             ask = min(matches, key=gaps.__getitem__, default=None)
         # JSON has no numbers that are not finite.
-        values = [v if math.isfinite(v) else str(v) for v in np.ravel(value).tolist()]
-        return {"tell": ask, "value": values, "layout": layout.tolist()}
+        values = [v if math.isfinite(v) else str(v) for v in np.ravel(trial.value).tolist()]
+        record = {"tell": ask, "value": values, "layout": layout.tolist()}
+        arrays = {"per_point": trial.per_point, "constraints": trial.constraints}
+        record |= {name: array.tolist() for name, array in arrays.items() if array is not None}
+        return record if trial.info is None else record | {"info": trial.info}
 
     def extended(self, records: Iterable[Record]) -> History:
         """The history after these records."""
@@ -60,9 +65,10 @@ class History:
                 asked.append(layout)
                 next_ask = max(next_ask, int(number) + 1)
             else:
-                value = checked_value([float(text) for text in record["value"]], self.objectives)
+                others = map(record.get, ("per_point", "constraints", "info"))
+                outcome = Outcome([float(text) for text in record["value"]], *others)
                 answered = pending.pop(record["tell"], None)
-                trials.append(Trial(layout, value))
+                trials.append(checked_trial(layout, outcome, self.objectives))
                 as_asked = answered is not None and np.array_equal(layout, answered)
                 feasible.append(as_asked or self._allows(layout, asked))
         return dataclasses.replace(

@@ -12,7 +12,7 @@ from jaxsets.core.disk import sync_folder
 from jaxsets.study.history import History, Record
 from jaxsets.study.mutex import Mutex
 
-FORMAT, VERSION = "jaxsets study", 1
+FORMAT, VERSION = "jaxsets study", 2
 MAX_BYTES = 2**30
 # So many of the last bytes are compared before a write, to notice a file that was replaced.
 CHECKED_BYTES = 256
@@ -114,10 +114,10 @@ def read(path: Path) -> Contents:
         elif line.strip():
             raise damaged(path, number, "it is no record")
     header = records.pop(1, None)
-    if header is not None and header.get("version") != VERSION:
+    if header is not None and header.get("version") not in range(1, VERSION + 1):
         raise ValueError(
             f"{path} has format version {header.get('version')!r}, and this jaxsets reads "
-            f"version {VERSION}. Upgrade jaxsets to open it."
+            f"versions up to {VERSION}. Upgrade jaxsets to open it."
         )
     return Contents(header, records, len(data), data[-CHECKED_BYTES:])
 

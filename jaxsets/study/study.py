@@ -17,7 +17,7 @@ from jaxsets.pareto import undominated
 from jaxsets.sites import Site, from_description
 from jaxsets.study import journal, trials
 from jaxsets.study.advisor import Advisor
-from jaxsets.study.dispatcher import Dispatcher, Simulator
+from jaxsets.study.dispatcher import Dispatcher, Simulator, Told
 from jaxsets.study.history import History
 from jaxsets.study.trials import Layout, Trial
 
@@ -191,7 +191,7 @@ class Study:
         """
         return self._dispatcher.ask(1)[0] if q is None else self._dispatcher.ask(whole("q", q))
 
-    def tell(self, layout: ArrayLike, value: ArrayLike) -> None:
+    def tell(self, layout: ArrayLike, value: Told) -> None:
         """Record the value of any layout, asked for or not, feasible or not.
 
         Args:
@@ -207,8 +207,8 @@ class Study:
         (True, [])
         """
         points = trials.checked_layout(layout, self.site.dimension)
-        checked = trials.checked_value(value, len(self._signs))
-        self._journal.append(lambda history: history.tell_record(points, checked))
+        trial = trials.checked_trial(points, value, len(self._signs))
+        self._journal.append(lambda history: history.tell_record(trial))
 
     def predict(self, layouts: Sequence[ArrayLike] | ArrayLike) -> Prediction:
         """The surrogate's posterior for the value of a run that works.

@@ -1,4 +1,4 @@
-"""Differentiable test objectives for layout design."""
+"""Wind farms as differentiable functions of a layout."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -13,11 +13,10 @@ from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.domains import WHOLE_POINTS
 from jaxsets.ops.batching import map_in_chunks
 from jaxsets.ops.calls import set_function
-
-__all__ = ["iea37_energy", "wake_mimic"]
+from jaxsets.problems.wakes import squared_loss
 
 # IEA Wind Task 37, case study 1 (Baker et al., 2019), in metres, seconds and megawatts.
-_DIAMETER, _THRUST, _WAKE_GROWTH = 130.0, 8 / 9, 0.0324555
+_DIAMETER = 130.0
 _CUT_IN_SPEED, _WIND_SPEED, _RATED_POWER, _HOURS = 4.0, 9.8, 3.35, 8760
 _WIND_ROSE = np.array([25, 24, 29, 36, 63, 65, 100, 122, 63, 38, 39, 83, 213, 46, 32, 22]) / 1000
 
@@ -65,11 +64,7 @@ def iea37_energy(
 
     def mean_power(sin: Array, cos: Array, share: Array) -> Array:
         downwind, across = -east * sin - north * cos, east * cos - north * sin
-        inverse_variance = (_WAKE_GROWTH * jnp.abs(downwind) + _DIAMETER / 8**0.5) ** -2
-        load = _THRUST * _DIAMETER**2 / 8 * inverse_variance
-        # 1 - sqrt(1 - load), in a form that does not cancel far downwind.
-        depth = load / (1 + jnp.sqrt(1 - load))
-        squares = depth**2 * jnp.exp(-((across / widening) ** 2) * inverse_variance)
+        squares = squared_loss(downwind, across / widening, _DIAMETER)
         waked = [pairs & (downwind > 0), pairs & (downwind < 0)][:sides]
         loss = safe_sqrt(jnp.stack([jnp.where(w, squares, 0).sum(0) for w in waked]))
         output = jnp.clip((free - _CUT_IN_SPEED) / span - loss * (free / span), 0, 1) ** 3

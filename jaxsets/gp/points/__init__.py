@@ -1,0 +1,1 @@
+"""A model of each point's value in a layout."""

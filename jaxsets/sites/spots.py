@@ -1,0 +1,23 @@
+"""Places to which a search may send a point. They are in a frame's local coordinates."""
+
+import numpy as np
+
+from jaxsets.sites.frame import Frame
+from jaxsets.sites.sampling import scatter
+
+# Draws from a box this much wider than the site land on its corners often enough.
+OVERHANG = 1.3
+
+
+def spots(frame: Frame, rng: np.random.Generator, count: int) -> np.ndarray:
+    """So many places: half anywhere in the region, and half on its edge, as good ones often are."""
+    inside, d = scatter(frame, rng, count), len(frame.origin)
+    around = np.vstack(
+        [
+            OVERHANG * np.asarray(frame.half_widths) * rng.uniform(-1, 1, (count // 4, d)),
+            inside + 0.3 * np.asarray(frame.half_widths) * rng.normal(size=inside.shape),
+        ]
+    )
+    outside = rng.permutation(around[np.asarray(frame.inner.clearance(around)) < 0])[: count // 2]
+    blocks = np.array_split(outside, 1 + len(outside) // 64)
+    return np.vstack([*map(frame.inner.confine, blocks), inside[len(outside) :]])
