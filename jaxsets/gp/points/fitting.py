@@ -21,9 +21,12 @@ from jaxsets.gp.points.tally import Surface
 from jaxsets.gp.points.terms import SHAPES, Weights
 from jaxsets.sites import Site
 
+import os
+P = lambda k, v: float(os.environ.get(k, v))
 FIRST_STEPS, LATER_STEPS = 16, 5
 # A fit ends when a step gains less than this in the log posterior, for each row or in all.
 GAIN_PER_ROW, GAIN = 1e-3, 0.1
+SETTLED = 0.05
 # The longest step of a shadow's shape, whose weights are mostly logarithms.
 LONGEST_STEP = 0.6
 # The rounding of a point's value in float32, in units of the values' spread.
@@ -72,8 +75,10 @@ class Learner:
         fit = Fit(self, basis, units, weights, tuning)
         rows = fit.rows(runs)
         for step in range(FIRST_STEPS if last is None else LATER_STEPS):
-            for _ in range(2):
-                fit.tuning = fit.regression(rows).tuned(self.prior, fit.tuning)
+            for _ in range(int(np.clip(P("TR", 400) // len(rows.targets), 2, 10))):
+                before, fit.tuning = fit.tuning, fit.regression(rows).tuned(self.prior, fit.tuning)
+                if np.abs(fit.tuning - before).max() < SETTLED:
+                    break
             (here, misfit), aim = fit.held(rows), fit.regression(rows).mean
             share = LONGEST_STEP / max(np.abs(aim - here)[self.is_shape].max(), LONGEST_STEP)
             for length in (share, share / 3, share / 9):
@@ -120,7 +125,7 @@ class Fit:
         # What fits the usual runs may miss an odd one by a share of its oddness.
         oddness = (totals - np.median(totals)) ** 2
         unanchored = [part.unanchored for part in found]
-        sources = np.column_stack([counts, np.ones(len(runs)), oddness, unanchored])
+        sources = np.column_stack([0 * counts, counts, oddness, unanchored])
         floor, blank = LEAST_NOISE**2 * np.maximum(counts, 1), 0
         detailed = [
             np.column_stack([part.slopes, _standard(run.per_point, shift, spread) - part.values])

@@ -27,8 +27,8 @@ class Part(NamedTuple):
     mean: Surface
     #: Times its transpose, the covariance of the weights.
     root: Float[Values, "weights weights"]
-    #: In the units of f: the variance that no term explains in a point's value, in a run's total,
-    #: and in each process over layouts.
+    #: In the units of f: the variance that no term explains between the points of a run, in its
+    #: total for each point, and in each process over layouts.
     unexplained: Float[Values, "2+scales"]
     units: Float[Values, "3"]
 
@@ -36,19 +36,19 @@ class Part(NamedTuple):
         _, shift, spread = self.units
         count = namespace(layout).maximum(layout.weights.sum(), 1)
         values, rows, rest = self._linear(layout)
-        variance = (product(rows, self.root) ** 2).sum(-1) + self.unexplained[0] + rest / count**2
+        variance = (product(rows, self.root) ** 2).sum(-1) + self.unexplained[0] * (1 - 1 / count) + rest / count**2
         mean = self.units[0] / count + shift + spread * values
         return Prediction(layout.weights * mean, layout.weights * spread * (spread * variance))
 
     def of_total(self, layout: PointSet) -> Prediction:
         (offset, shift, spread), count = self.units, layout.weights.sum()
         values, rows, rest = self._linear(layout)
-        variance = (product(rows.sum(0), self.root) ** 2).sum() + count * self.unexplained[0] + rest
+        variance = (product(rows.sum(0), self.root) ** 2).sum() + rest
         return Prediction(offset + shift * count + spread * values.sum(), spread * (spread * variance))
 
     def _linear(self, layout: PointSet) -> tuple[Values, Values, Values]:
         values, rows, unanchored = slopes(self.mean.basis, self.mean.weights, self.mean.basis.local(layout))
-        return values, rows, self.unexplained[1] + product(unanchored, self.unexplained[2:])
+        return values, rows, layout.weights.sum() * self.unexplained[1] + product(unanchored, self.unexplained[2:])
 
 
 class PointModel(NamedTuple):

@@ -21,6 +21,8 @@ from jaxsets.gp.points.terms import FEW_AXES, RADIAL_TERMS, SHAPE_TERMS, SHAPES,
 
 #: The deviation of the prior on the log of a term's variance.
 DOUBT = 3.0
+import os
+P = lambda k, v: float(os.environ.get(k, v))
 
 
 class Term(NamedTuple):
@@ -40,7 +42,7 @@ def prior_for(basis: Basis, n: int) -> tuple[Prior, Weights]:
         *(Term(term.deviations.repeat(ANCHORS), term.effects) for term in layouts),
     ]
     trend = Term(np.full(d + (d if d > FEW_AXES else d * d), 0.3), {"trend": DOUBT})
-    shape = 0.7 / (1 + np.arange(SHAPE_TERMS)) ** 1.0
+    shape = 0.7 / (1 + np.arange(SHAPE_TERMS))
     terms = {
         "base": [Term(np.full(1, 10.0), {})],
         "field": [_waves(basis), trend],
@@ -48,15 +50,17 @@ def prior_for(basis: Basis, n: int) -> tuple[Prior, Weights]:
         "rose": [_rose(d)],
         "local": [Term(np.full(LOCAL_WAVES, 0.2 / LOCAL_WAVES**0.5), {"local": DOUBT})],
         "whole": whole,
-        "depth": [Term(1.5 * shape, {})],
+        # The rose has the shadows' overall strength.
+        "depth": [Term(np.r_[0.01, 1.5 * shape[1:]], {})],
         "width": [Term(shape, {})],
         "profile": [Term(np.ones(2), {})],
         "pooling": [Term(np.ones(2), {})],
-        "coupling": [Term(np.full(1, 0.1), {})],
+        "gain": [Term(0.1 * basis.smoothing / np.linalg.norm(basis.smoothing), {"gain": 2.0})],
     }
     noises = [
         Term(np.full(1, 0.03), {"noise of points": 4.0}),
-        Term(np.full(1, 0.01 * n**0.5), {"noise of runs": 4.0}),
+        # The errors of a run's points may cancel in its total, or add up.
+        Term(np.full(1, 0.03), {"noise of points": 4.0, "noise of runs": DOUBT}),
         Term(np.full(1, 0.01), {"noise of odd runs": DOUBT}),
         *layouts,
     ]
@@ -103,5 +107,6 @@ def _rose(dimension: int) -> Term:
         "detail of the rose": np.log(np.maximum(order, 1)),
     }
     # A simulator with a few wind directions has a rose with a few strong harmonics.
-    effects |= {f"harmonic {m}": 2.0 * (order == m) for m in range(1, order.max() + 1)}
-    return Term(30 / (1.0 + 2 * order), effects)
+    effects |= {f"harmonic {m}": P('HG', 2) * (order == m) for m in range(1, order.max() + 1)}
+    if P("COMB", 0): effects |= {f"every {k}": P("COMB", 0) * ((order % k == 0) & (order > 0)) for k in range(4, 37)}
+    return Term(30 * np.where(order > 0, P("HA", 1) * np.maximum(order, 1) ** P("HD", 0), 1) / (1.0 + 2 * order), effects)

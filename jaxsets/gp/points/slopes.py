@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from jaxsets.core.numerics import Values, is_traced, namespace
 from jaxsets.gp.points import terms
-from jaxsets.gp.points.basis import Basis, angular_terms
+from jaxsets.gp.points.basis import DENSITY_WAVES, Basis, angular_terms
 from jaxsets.gp.points.terms import PLAIN_GAIN, SHAPE_TERMS, Links, Shadows, Weights, product
 from jaxsets.core.sets import PointSet
 from jaxsets.gp.points.tally import links_from, over_rows
@@ -51,9 +51,9 @@ def _of_points(
     shadows = Shadows.cast(basis, weights, links)
     xp, axis = namespace(shadows), points.ndim - 1
     exposure = jax.tree.map(lambda part: part.sum(axis), terms.exchange(weights, links, shadows)[1])
-    field, local = product(features, weights.field), terms.local_features(basis, points, exposure)
+    fields, local = terms.fields_of(weights, features), terms.local_features(basis, points, exposure)
     interaction = terms.interaction(weights, rose, exposure)
-    gain = (1 + weights.coupling[0] * field)[..., None]
+    gain = fields[1][..., None]
 
     pools, plain = xp.stack(exposure.pools, -2), terms.share(weights.pooling[0])
     root, mixed, saturated = terms.pooled(weights, pools)
@@ -68,18 +68,18 @@ def _of_points(
     pairs = product(xp.stack(angular, -2), links.radial)
     parts = Weights(
         base=xp.ones_like(gain),
-        field=features * (1 + weights.coupling[0] * interaction)[..., None],
-        pairs=gain * pairs.reshape(*field.shape, -1),
-        rose=gain * product(saturated.reshape(*field.shape, -1), basis.harmonics),
+        field=features,
+        pairs=gain * pairs.reshape(*interaction.shape, -1),
+        rose=gain * product(saturated.reshape(*interaction.shape, -1), basis.harmonics),
         local=local,
         whole=weights.whole,
         depth=gain * depth,
         width=gain * width,
         profile=gain * profile,
         pooling=gain * by_pooling,
-        coupling=(field * interaction)[..., None],
+        gain=gain * interaction[..., None] * features[..., :DENSITY_WAVES],
     )
-    return terms.worth(weights, field, interaction, local), parts
+    return terms.worth(weights, fields, interaction, local), parts
 
 
 def _of_shadows(

@@ -21,7 +21,7 @@ BLOCK = 2**16
 class Tally(NamedTuple):
     """All that a move of one point changes. Rows of padding hold anything finite."""
 
-    fields: Float[Values, "*batch n"]
+    fields: list[Float[Values, "*batch n"]]
     exposures: Exposure
     density: Float[Values, "*batch density"]
 
@@ -62,8 +62,10 @@ class Surface(NamedTuple):
         def updated(total: Values, given: Values, taken: Values) -> Values:
             return with_entries(replaced(total, given[:, :n]), (slice(None), row), taken.sum(1))
 
+        xp = namespace(fields)
+        is_own = xp.arange(n) == row
         return Tally(
-            with_entries(tally.fields + 0 * fields[:, None], (slice(None), row), fields),
+            [xp.where(is_own, new[:, None], old) for new, old in zip(fields, tally.fields, strict=True)],
             jax.tree.map(updated, tally.exposures, given, taken),
             replaced(tally.density, densities),
         )
@@ -77,9 +79,9 @@ class Surface(NamedTuple):
         whole, _ = terms.whole_features(basis, tally.density, layouts.weights.sum(-1))
         return (layouts.weights * values).sum(-1) + product(whole, weights.whole)
 
-    def _place(self, points: Values) -> tuple[Values, Values]:
+    def _place(self, points: Values) -> tuple[list[Values], Values]:
         features = terms.field_features(self.basis, points)
-        return product(features, self.weights.field), terms.density_of(self.basis, features)
+        return terms.fields_of(self.weights, features), terms.density_of(self.basis, features)
 
     def _exchange(self, layout: PointSet, row: Values, places: Values) -> tuple[Exposure, Exposure]:
         links = links_from(self.basis, layout, row, places)

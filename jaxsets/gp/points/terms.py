@@ -1,9 +1,9 @@
 r"""What a point is worth, given where it stands and what its neighbours do to it.
 
-.. math:: v_i = b + p_i + (1 + \kappa p_i) \Big(\sum_j f(x_i - x_j)
+.. math:: v_i = b + p_i + e^{q_i} \Big(\sum_j f(x_i - x_j)
           + \sum_t w_t \, h\big(\sum_j s_t(x_i - x_j)\big)\Big) + g(x_i, c_i)
 
-Here p is a field over the site, f acts between pairs, s is the shadow along direction t, h
+Here p and q are fields over the site, f acts between pairs, s is the shadow along direction t, h
 saturates, w is a rose, and g is a process in position and crowding. All that neighbours do is a
 sum over them, so a move updates it in one pass. Points are in the coordinates of a `Basis`.
 Concrete values stay in NumPy, where a fit has nothing to compile.
@@ -56,10 +56,11 @@ class Weights(NamedTuple):
     profile: Float[Values, "2"]
     #: How far shadows add plainly and not in squares, and how soon they saturate.
     pooling: Float[Values, "2"]
-    coupling: Float[Values, "1"]
+    #: Of a smooth field, which is the log of a factor on all that neighbours do.
+    gain: Float[Values, "density"]
 
 
-SHAPES = ("depth", "width", "profile", "pooling", "coupling")
+SHAPES = ("depth", "width", "profile", "pooling", "gain")
 
 
 class Exposure(NamedTuple):
@@ -111,7 +112,7 @@ class Shadows(NamedTuple):
         # Until the data say otherwise, it fades with the square of distance and widens slowly.
         depth = links.fade**2 * xp.exp(product(radial, weights.depth))
         width = product(radial, weights.width) - 0.7 * links.logarithm
-        breadth = xp.exp(2 * width) / 2 + basis.narrowest**2
+        breadth = xp.exp(2 * width) / 4 + basis.narrowest**2
         cosines = product(xp.stack(links.direction, -1), basis.lines)
         tangents = 1 / xp.maximum(cosines * cosines, 1e-6) - 1
         u = xp.minimum(tangents * (1 / breadth)[..., None], FAINTEST)
@@ -128,7 +129,8 @@ def exchange(weights: Weights, links: Links, shadows: Shadows) -> tuple[Exposure
     for k, (order, angular) in enumerate(angular_terms(links.direction)):
         parts[order % 2] += links.fade * angular * profiles[..., k]
     (even, odd), pools = parts, [xp.maximum(shadows.signed, 0), xp.maximum(-shadows.signed, 0)]
-    return Exposure(pools, even + odd, links.crowds), Exposure(pools[::-1], even - odd, links.crowds)
+    given = Exposure(pools, even + odd, links.crowds)
+    return given, Exposure(pools[::-1], even - odd, links.crowds)
 
 
 def field_features(basis: Basis, points: Float[Values, "*n d"]) -> Float[Values, "*n field"]:
@@ -167,15 +169,20 @@ def rose_of(basis: Basis, weights: Weights) -> Float[Values, "2 lines"]:
 
 
 def interaction(weights: Weights, rose: Values, exposure: Exposure) -> Float[Values, "*n"]:
-    """What its neighbours add to each point's value, where the field is 0."""
+    """What its neighbours add to each point's value, before the gain."""
     ahead, behind = (pooled(weights, pool)[2] for pool in exposure.pools)
     return exposure.pairs + product(rose[0] * ahead + rose[1] * behind, np.ones(rose.shape[1], rose.dtype))
 
 
-def worth(weights: Weights, field: Values, interaction: Values, local: Values) -> Values:
+def fields_of(weights: Weights, features: Float[Values, "*n field"]) -> list[Values]:
+    """What points with these `field_features` are worth alone, and their factor on interactions."""
+    gain = namespace((weights, features)).exp(product(features[..., :DENSITY_WAVES], weights.gain))
+    return [weights.base[0] + product(features, weights.field), gain]
+
+
+def worth(weights: Weights, fields: list[Values], interaction: Values, local: Values) -> Values:
     """The value of each point."""
-    own = weights.base[0] + field + product(local, weights.local)
-    return own + (1 + weights.coupling[0] * field) * interaction
+    return fields[0] + fields[1] * interaction + product(local, weights.local)
 
 
 def likeness(anchors: Values, density: Values) -> list[Float[Values, "*batch anchors"]]:
