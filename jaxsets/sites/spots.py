@@ -19,5 +19,10 @@ def spots(frame: Frame, rng: np.random.Generator, count: int) -> np.ndarray:
         ]
     )
     outside = rng.permutation(around[np.asarray(frame.inner.clearance(around)) < 0])[: count // 2]
-    blocks = np.array_split(outside, 1 + len(outside) // 64)
-    return np.vstack([*map(frame.inner.confine, blocks), inside[len(outside) :]])
+    return np.vstack([confined(frame, outside), inside[len(outside) :]])
+
+
+def confined(frame: Frame, points: np.ndarray) -> np.ndarray:
+    """The nearest places in the region, a few at a time, for each meets every edge."""
+    blocks = np.array_split(points, 1 + len(points) // 256)
+    return np.vstack([frame.inner.confine(block) for block in blocks])

@@ -19,13 +19,13 @@ from jaxsets.study.matching import separation
 from jaxsets.study.observations import Observations
 from jaxsets.study.opening import BATCH, Opening
 from jaxsets.study.point_surrogate import PointSurrogate
-from jaxsets.study.search import Effort, Search, P
+from jaxsets.study.search import Effort, Search
 from jaxsets.study.trials import Trial
 
 # The surrogate takes over once it has so many runs, and so many numbers from them.
 FIRST_RUNS, FIRST_NUMBERS, FIRST_WITH_KERNEL = 2, 4, 8
 #: Each ask draws one of these factors on the surrogates' deviations.
-DARING = eval(__import__("os").environ.get("DARING", "(1.0, 0.3, 0.0)"))
+DARING = (1.0, 0.5, 0.2)
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
 WANTED_CHANCE = 0.75

@@ -11,8 +11,9 @@ from jaxsets.gp.points.model import PointModel
 from jaxsets.gp.points.runs import Run, in_parts
 from jaxsets.study.goal import Draw
 
-# The shapes and variances are fitted again whenever the history has grown by this factor.
-REFIT_GROWTH = 1.2
+# The shapes and variances are fitted again whenever the history has grown by one of these factors:
+# the first while it is short.
+REFIT_GROWTH, FEW_RUNS = (1.2, 1.5), 40
 KEPT_FITS = 32
 
 
@@ -53,7 +54,7 @@ class PointSurrogate:
     def _fit(self, runs: list[Run]) -> Fit:
         """As of the last time that a fit was due."""
         count = 1
-        while (following := math.floor(REFIT_GROWTH * count) + 1) <= len(runs):
+        while (following := math.floor(REFIT_GROWTH[count >= FEW_RUNS] * count) + 1) <= len(runs):
             count = following
         # Neither the first value that differs from the rest, nor the first points, must wait.
         varied = next((i for i, run in enumerate(runs) if run.total != runs[0].total), 0)
@@ -64,11 +65,10 @@ class PointSurrogate:
         # A later value can show an earlier one to be an outlier, so the count is no key.
         key = hashlib.sha256(np.array([run.total for run in runs])).digest()
         if (fit := self._fits.pop(key, None)) is None:
-            # Each starts from the fit at a power of two, so a resumed study repeats only a few.
-            earlier = min(len(runs) - 1, self.learner.most_runs)
-            last = self._fit_to(runs[: 1 << earlier.bit_length() - 1]) if earlier > 1 else None
-            if last is not None:
-                last.forget()
+            # A fit at a power of two starts afresh, which leaves the local optima of fewer runs
+            # behind. The others start from it, so a resumed study repeats at most two.
+            fresh = 1 << min(len(runs), self.learner.most_runs).bit_length() - 1
+            last = self._fit_to(runs[:fresh]) if 4 <= fresh < len(runs) else None
             fit = self.learner.fit(runs, last)
         self._fits[key] = fit
         for older in list(self._fits)[:-KEPT_FITS]:

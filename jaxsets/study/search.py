@@ -1,6 +1,5 @@
-"""Layouts that score well on a goal: annealed, and then polished by gradient."""
+"""Layouts that score well on a goal: annealed or laid on grids, and then polished by gradient."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -8,54 +7,58 @@ import numpy as np
 
 from jaxsets.core.numerics import floating_type, jit, on_cpu
 from jaxsets.core.sets import PointSet
-from jaxsets.layout.grids import MOST_AXES, grid
 from jaxsets.layout import maximize
 from jaxsets.layout.annealing import Annealer
+from jaxsets.layout.grids import MOST_AXES, grids
 from jaxsets.sites import Site
 from jaxsets.sites.spots import spots
 from jaxsets.study.goal import Goal, score_of
 from jaxsets.study.trials import padded
 
-import os
-P = lambda k, v: float(os.environ.get(k, v))
 SPOTS = 8192
 #: Temperatures, as shares of what a point's jump typically changes.
-HOT, COLD = P("HOT", 0.06), P("COLD", 0.005)
+HOT, COLD = 0.06, 0.005
 #: The longest step, in pitches. Short ones would mostly offer a point its old place again.
 STEP = 2.4
 #: The share of the moves that come last, with no heat and with steps that shrink through these.
-QUENCH, QUENCH_STEPS = P("QUENCH", 0.15), (0.5, 0.02)
-#: The share of asks that melt their start.
-MELTS, GRIDS = P("MELTS", 0.33), P("GRIDS", 0.33)
-GRIDS_PER_SWEEP = P("GPS", 1)
-POLISH_STEPS, POLISH_STEP = 40, 0.03
+QUENCH, QUENCH_STEPS = 0.15, (0.5, 0.02)
+#: The share of asks that melt their start. The others warm it by a random amount.
+MELTS = 0.5
+POLISH_STEPS, POLISH_STEP, POLISHED_GRIDS = 30, 0.05, 2
 
-MOVES_PER_PAIR, FEWEST_MOVES = P("MPP", 4), 48
-#: The most pairs of points that the moves of one ask may visit.
-MOST_VISITS = 2_000_000
+MOVES_PER_PAIR, FEWEST_MOVES, FEWEST_PER_POINT = 4, 48, 8
+#: The most pairs of points that one ask may visit, in its moves and in its grids.
+PAIRS_IN_MOVES, PAIRS_IN_GRIDS = 2_000_000, 500_000
+FEWEST_GRIDS, MOST_GRIDS = 4, 64
 #: Up to so many moves in each ask, NumPy makes them sooner than XLA compiles them.
 FEW_MOVES = 100
 #: Polishing takes seconds to compile, so it waits until the runs have had so many points.
 POINTS_TO_POLISH = 512
+
+#: A score and its layout.
+type Found = tuple[float, np.ndarray]
 
 
 class Effort(NamedTuple):
     """How hard one ask searches."""
 
     moves: int
+    grids: int
     compiled: bool
     polish: bool
-    traced: bool
 
     @staticmethod
     def of(n: int, fixed: int, runs: int, numbers: int, traced: bool) -> Effort:
         """For n points, after runs that gave so many numbers. ``traced`` goals need XLA."""
-        moves = min(MOVES_PER_PAIR * n * n, MOST_VISITS / (n + fixed))
+        most = PAIRS_IN_MOVES / (n + fixed)
         # A vague model deserves little. A long history means a cheap simulator, and good starts.
-        moves *= min((numbers / (16 * n)) ** 0.5, 1, 20 * n / numbers) * min(1, 100 / runs)
-        moves = round(max(moves, min(FEWEST_MOVES + 8 * n, MOST_VISITS / 8 / (n + fixed))))
-        compiled = traced or moves > FEW_MOVES or not on_cpu()
-        return Effort(moves, compiled, traced or runs * n >= POINTS_TO_POLISH, traced)
+        share = min((numbers / (16 * n)) ** 0.5, 1, 20 * n / numbers) * min(1, 50 / runs)
+        fewest = min(FEWEST_MOVES + FEWEST_PER_POINT * n, most / 8)
+        moves = round(max(share * min(MOVES_PER_PAIR * n * n, most), fewest))
+        polish = traced or runs * n >= POINTS_TO_POLISH
+        count = int(np.clip(PAIRS_IN_GRIDS // (n * (n + fixed)), FEWEST_GRIDS, MOST_GRIDS))
+        compiled = polish or moves > FEW_MOVES or not on_cpu()
+        return Effort(moves, count if polish else max(count // 4, 2), compiled, polish)
 
 
 class Search:
@@ -69,40 +72,17 @@ class Search:
 
     def candidates(
         self, goal: Goal, start: np.ndarray, rng: np.random.Generator, effort: Effort
-    ) -> Iterator[np.ndarray]:
+    ) -> list[np.ndarray]:
         """From a feasible start, the best first."""
-        way, brief = rng.random(), effort._replace(moves=effort.moves // 4)
-        if way < GRIDS and (best := self._best_grid(goal, rng, effort)) is not None:
-            found = [self._annealed(goal, best, rng, brief, None)]
-        else:
-            found = [self._annealed(goal, start, rng, effort, 1 if way > 1 - MELTS else rng.random())]
+        found = [self._annealed(goal, start, rng, effort, min(rng.random() / (1 - MELTS), 1))]
+        laid = self._best_grids(goal, rng, effort)
         if effort.polish:
-            result = maximize(
-                score_of,
-                padded([found[0][1], start], self.counts[1]),
-                self.site,
-                args=(goal,),
-                steps=POLISH_STEPS,
-                step_size=POLISH_STEP * self.pitch * np.exp(rng.normal()),
-            )
-            scores = np.nan_to_num(result.values, nan=-np.inf)
-            found += zip(scores.tolist(), result.layouts.unpad(), strict=True)
+            others = [*laid, *[start] * POLISHED_GRIDS][:POLISHED_GRIDS]
+            found += self._polished(goal, [found[0][1], start, *others], rng)
         else:
-            found.append(self._annealed(goal, start, rng, brief, None))
-        for _, layout in sorted(found, key=lambda pair: -pair[0]):
-            yield layout
-
-    def _best_grid(self, goal: Goal, rng: np.random.Generator, effort: Effort) -> np.ndarray | None:
-        count = GRIDS_PER_SWEEP * effort.moves // self.counts[1] * (self.site.dimension <= MOST_AXES)
-        sizes = rng.integers(*self.counts, int(count), endpoint=True)
-        grids = [x for n in sizes if (x := grid(self.site, self.spots, n, rng)) is not None]
-        if not grids:
-            return None
-        score = _compiled_score if effort.traced else score_of
-        return max(grids, key=lambda layout: float(score(self._padded(layout), goal)))
-
-    def _padded(self, layout: np.ndarray) -> PointSet:
-        return jax.tree.map(lambda part: part[0], padded([layout], self.counts[1]))
+            brief = effort._replace(moves=effort.moves // 3)
+            found += [self._annealed(goal, x, rng, brief, None) for x in (start, *laid[:1])]
+        return [layout for _, layout in sorted(found, key=lambda pair: -pair[0])]
 
     def _annealed(
         self,
@@ -111,11 +91,10 @@ class Search:
         rng: np.random.Generator,
         effort: Effort,
         heat: float | None,
-    ) -> tuple[float, np.ndarray]:
-        """A score and its layout. A ``heat`` of 1 melts the start, and None only improves it."""
+    ) -> Found:
+        """A ``heat`` of 1 melts the start, and None only improves it."""
         annealer = Annealer(self.frame, self.spots, self.counts, effort.compiled)
-        layout = self._padded(start)
-        temperatures = np.zeros(0)
+        layout, temperatures = self._padded(start), np.zeros(0)
         if heat is not None:
             cooling = np.linspace(heat, 0, round((1 - QUENCH) * effort.moves))
             temperatures = annealer.jump_size(goal, layout, rng) * COLD * (HOT / COLD) ** cooling
@@ -124,5 +103,30 @@ class Search:
         layout, score = annealer.anneal(goal, layout, rng, np.r_[temperatures, 0 * quench], steps)
         return score, layout.unpad()
 
+    def _best_grids(self, goal: Goal, rng: np.random.Generator, effort: Effort) -> list[np.ndarray]:
+        if self.site.dimension > MOST_AXES:
+            return []
+        n = int(rng.integers(*self.counts, endpoint=True))
+        if not (laid := list(grids(self.site, self.spots, n, effort.grids, rng))):
+            return []
+        if effort.polish:
+            filled = padded((laid * effort.grids)[: effort.grids], self.counts[1])
+            scores = np.asarray(_scores(filled, goal))[: len(laid)]
+        else:
+            scores = np.array([score_of(self._padded(layout), goal) for layout in laid])
+        return [laid[i] for i in np.argsort(-scores)]
 
-_compiled_score = jit(score_of)
+    def _polished(self, goal: Goal, starts: list[np.ndarray], rng: np.random.Generator) -> list[Found]:
+        batch, step = padded(starts, self.counts[1]), POLISH_STEP * np.exp(0.7 * rng.normal())
+        options = {"steps": POLISH_STEPS, "step_size": float(step * self.pitch)}
+        result = maximize(score_of, batch, self.site, args=(goal,), **options)
+        found = zip(np.asarray(result.values).tolist(), result.layouts.unpad(), strict=True)
+        return [(score, layout) for score, layout in found if not np.isnan(score)]
+
+    def _padded(self, layout: np.ndarray) -> PointSet:
+        return jax.tree.map(lambda part: part[0], padded([layout], self.counts[1]))
+
+
+@jit
+def _scores(layouts: PointSet, goal: Goal) -> jax.Array:
+    return jax.lax.map(lambda layout: score_of(layout, goal), layouts)

@@ -21,19 +21,18 @@ from jaxsets.gp.points.tally import Surface
 from jaxsets.gp.points.terms import SHAPES, Weights
 from jaxsets.sites import Site
 
-import os
-P = lambda k, v: float(os.environ.get(k, v))
-FIRST_STEPS, LATER_STEPS = 16, 5
+FIRST_STEPS, LATER_STEPS = 12, 3
 # A fit ends when a step gains less than this in the log posterior, for each row or in all.
 GAIN_PER_ROW, GAIN = 1e-3, 0.1
-SETTLED = 0.05
+# Between those steps the variances take a few, and with few rows more, until they move this little.
+TUNED_ROWS, SETTLED = 400, 0.05
 # The longest step of a shadow's shape, whose weights are mostly logarithms.
 LONGEST_STEP = 0.6
 # The rounding of a point's value in float32, in units of the values' spread.
 LEAST_NOISE = 2e-5
 ANCHOR_JITTER = 1e-4
 # Shapes and variances are fitted to the runs that have so many pairs of points, within limits.
-PAIRS_TO_FIT, FEWEST_RUNS, MOST_RUNS = 700_000, 8, 256
+PAIRS_TO_FIT, FEWEST_RUNS, MOST_RUNS = 700_000, 8, 128
 #: The posterior holds so many totals, and so many values of points.
 MOST_TOTALS, MOST_POINTS = 512, 4096
 
@@ -74,21 +73,20 @@ class Learner:
             weights, tuning = last.weights * np.where(self.is_shape, 1, ratio), last.tuning
         fit = Fit(self, basis, units, weights, tuning)
         rows = fit.rows(runs)
+        stalls = 0
         for step in range(FIRST_STEPS if last is None else LATER_STEPS):
-            for _ in range(int(np.clip(P("TR", 400) // len(rows.targets), 2, 10))):
-                before, fit.tuning = fit.tuning, fit.regression(rows).tuned(self.prior, fit.tuning)
-                if np.abs(fit.tuning - before).max() < SETTLED:
-                    break
+            fit.tune(rows)
             (here, misfit), aim = fit.held(rows), fit.regression(rows).mean
             share = LONGEST_STEP / max(np.abs(aim - here)[self.is_shape].max(), LONGEST_STEP)
-            for length in (share, share / 3, share / 9):
-                trial = Fit(self, basis, units, here + length * (aim - here), fit.tuning)
-                gain = misfit - trial.held(trial_rows := trial.rows(runs))[1]
-                if gain > -GAIN or not fit.weights.any():
-                    fit, rows = trial, trial_rows
+            # The slopes in the shapes depend on the other weights, so even no step renews them.
+            for length in (share, share / 4, 0) if step else (0,):
+                fit = Fit(self, basis, units, here + length * (aim - here), fit.tuning)
+                if (gain := misfit - fit.held(rows := fit.rows(runs))[1]) > 0:
                     break
-            if step and gain < GAIN + GAIN_PER_ROW * (len(rows.targets) + rows.blank):
+            small = gain < GAIN + GAIN_PER_ROW * (len(rows.targets) + rows.blank)
+            if (stalls := stalls + 1 if small else 0) == 2:
                 break
+        fit.tune(rows)
         return fit
 
     def _anchored(self, runs: Sequence[Run]) -> Basis:
@@ -142,6 +140,14 @@ class Fit:
             floor = np.r_[floor, np.full(len(more), LEAST_NOISE**2)]
             blank = len(contrasts) - len(more)
         return Rows(design, targets, sources, floor, blank)
+
+    def tune(self, rows: Rows) -> None:
+        """Move the variances towards the greatest evidence."""
+        for _ in range(np.clip(TUNED_ROWS // len(rows.targets), 2, 10)):
+            before = self.tuning
+            self.tuning = self.regression(rows).tuned(self.learner.prior, before)
+            if np.abs(self.tuning - before).max() < SETTLED:
+                break
 
     def regression(self, rows: Rows) -> Regression:
         """The posterior of all the weights, in Laplace's approximation."""

@@ -21,8 +21,6 @@ from jaxsets.gp.points.terms import FEW_AXES, RADIAL_TERMS, SHAPE_TERMS, SHAPES,
 
 #: The deviation of the prior on the log of a term's variance.
 DOUBT = 3.0
-import os
-P = lambda k, v: float(os.environ.get(k, v))
 
 
 class Term(NamedTuple):
@@ -50,10 +48,9 @@ def prior_for(basis: Basis, n: int) -> tuple[Prior, Weights]:
         "rose": [_rose(d)],
         "local": [Term(np.full(LOCAL_WAVES, 0.2 / LOCAL_WAVES**0.5), {"local": DOUBT})],
         "whole": whole,
-        # The rose has the shadows' overall strength.
-        "depth": [Term(np.r_[0.01, 1.5 * shape[1:]], {})],
+        "depth": [Term(1.5 * shape[1:], {})],
         "width": [Term(shape, {})],
-        "profile": [Term(np.ones(2), {})],
+        "profile": [Term(np.full(2, 0.5), {})],
         "pooling": [Term(np.ones(2), {})],
         "gain": [Term(0.1 * basis.smoothing / np.linalg.norm(basis.smoothing), {"gain": 2.0})],
     }
@@ -107,6 +104,5 @@ def _rose(dimension: int) -> Term:
         "detail of the rose": np.log(np.maximum(order, 1)),
     }
     # A simulator with a few wind directions has a rose with a few strong harmonics.
-    effects |= {f"harmonic {m}": P('HG', 2) * (order == m) for m in range(1, order.max() + 1)}
-    if P("COMB", 0): effects |= {f"every {k}": P("COMB", 0) * ((order % k == 0) & (order > 0)) for k in range(4, 37)}
-    return Term(30 * np.where(order > 0, P("HA", 1) * np.maximum(order, 1) ** P("HD", 0), 1) / (1.0 + 2 * order), effects)
+    effects |= {f"harmonic {m}": 3.0 * (order == m) for m in range(1, order.max() + 1)}
+    return Term(np.where(order > 0, 10 / np.maximum(order, 1) ** 0.1, 30), effects)

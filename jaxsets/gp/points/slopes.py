@@ -97,5 +97,6 @@ def _of_shadows(
     width = 2 * steepness * (1 - basis.narrowest**2 / breadth)
     by_flat = 2 * flat * (1 - flat) * (first - (1 - sharp) * second - sharp * fourth)
     by_sharp = 2 * sharp * (1 - sharp) * flat * (second - fourth)
-    radial = product(xp.stack([depth, width], -2), links.radial[..., :SHAPE_TERMS])
-    return radial[..., 0, :], radial[..., 1, :], xp.stack([by_flat, by_sharp], -1).sum(-2)
+    depth = product(depth[..., None, :], terms.fading_terms(basis, links))
+    width = product(width[..., None, :], links.radial[..., :SHAPE_TERMS])
+    return depth[..., 0, :], width[..., 0, :], xp.stack([by_flat, by_sharp], -1).sum(-2)

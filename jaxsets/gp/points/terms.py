@@ -27,6 +27,7 @@ from jaxsets.gp.points.basis import (
 RADIAL_TERMS, SHAPE_TERMS = 12, 5
 # Distances count on a log scale from about here.
 CORE = 0.2
+TYPICAL = 1.5
 # It keeps the root of an empty pool differentiable.
 FAINT = 1e-10
 # A pool is about a sixteenth, where this multiple of it equals its root.
@@ -50,7 +51,7 @@ class Weights(NamedTuple):
     #: Of the layout as a whole: its count, and its likeness to the anchors.
     whole: Float[Values, "whole"]
     # The values are far from linear in the rest.
-    depth: Float[Values, "shape"]
+    depth: Float[Values, "shape-1"]
     width: Float[Values, "shape"]
     #: The share of a shadow's profile that is flat on top, and of that the share with a sharp edge.
     profile: Float[Values, "2"]
@@ -87,13 +88,9 @@ class Links(NamedTuple):
         xp = namespace(offsets)
         distance = xp.sqrt(sum(offset**2 for offset in offsets) + 1e-12)
         logarithm = xp.log(1 + distance / CORE)
-        x = xp.minimum(logarithm * (2 / namespace(basis).log(1 + basis.reach / CORE)) - 1, 1)
-        chebyshev = [xp.ones_like(x), x]
-        while len(chebyshev) < RADIAL_TERMS:
-            chebyshev.append(2 * x * chebyshev[-1] - chebyshev[-2])
         crowds = [present * xp.exp(distance**2 * (-0.5 / radius**2)) for radius in CROWD_RADII]
         direction, fade = [offset / distance for offset in offsets], present / (1 + distance / CORE)
-        return Links(logarithm, xp.stack(chebyshev, -1), direction, fade, crowds)
+        return Links(logarithm, _radial(basis, logarithm, RADIAL_TERMS), direction, fade, crowds)
 
 
 class Shadows(NamedTuple):
@@ -108,10 +105,10 @@ class Shadows(NamedTuple):
 
     @staticmethod
     def cast(basis: Basis, weights: Weights, links: Links) -> Shadows:
-        xp, radial = namespace((weights, links)), links.radial[..., :SHAPE_TERMS]
+        xp = namespace((weights, links))
         # Until the data say otherwise, it fades with the square of distance and widens slowly.
-        depth = links.fade**2 * xp.exp(product(radial, weights.depth))
-        width = product(radial, weights.width) - 0.7 * links.logarithm
+        depth = links.fade**2 * xp.exp(product(fading_terms(basis, links), weights.depth))
+        width = product(links.radial[..., :SHAPE_TERMS], weights.width) - 0.7 * links.logarithm
         breadth = xp.exp(2 * width) / 4 + basis.narrowest**2
         cosines = product(xp.stack(links.direction, -1), basis.lines)
         tangents = 1 / xp.maximum(cosines * cosines, 1e-6) - 1
@@ -120,6 +117,12 @@ class Shadows(NamedTuple):
         exponent = u * (flat - 1 + u * (flat * (sharp - 1) - flat * sharp * u * u))
         strength = depth[..., None] * xp.exp(xp.maximum(exponent, -FAINTEST))
         return Shadows(xp.copysign(strength, cosines), u, breadth)
+
+
+def fading_terms(basis: Basis, links: Links) -> Float[Values, "*m shape-1"]:
+    """They are 0 at a typical distance, or a fit could trade the rose's size for the shadows'."""
+    typical = np.log1p(np.asarray(TYPICAL / CORE, links.radial.dtype))
+    return links.radial[..., 1:SHAPE_TERMS] - _radial(basis, typical, SHAPE_TERMS)[1:]
 
 
 def exchange(weights: Weights, links: Links, shadows: Shadows) -> tuple[Exposure, Exposure]:
@@ -215,6 +218,16 @@ def product(left: Values, right: Values) -> Values:
     # NumPy would call BLAS once for each matrix of the batch.
     rows = left.reshape(-1, left.shape[-1]) @ right
     return rows.reshape(*left.shape[:-1], *right.shape[1:])
+
+
+def _radial(basis: Basis, logarithm: Values, count: int) -> Float[Values, "*m count"]:
+    """Chebyshev's polynomials in the log of the distance."""
+    xp = namespace((basis.reach, logarithm))
+    x = xp.minimum(2 * logarithm / xp.log(1 + basis.reach / CORE) - 1, 1)
+    terms = [xp.ones_like(x), x]
+    while len(terms) < count:
+        terms.append(2 * x * terms[-1] - terms[-2])
+    return xp.stack(terms, -1)
 
 
 def _waves(coordinates: Values, waves: Values) -> Values:
