@@ -19,14 +19,14 @@ AS_BUILT = np.column_stack([wt_x, wt_y]).astype(float)  # UTM metres
 MODEL = Bastankhah_PorteAgel_2014(Hornsrev1Site(), V80(), k=0.0324555)
 
 
-def yearly_energy(layout: np.ndarray) -> float:
-    """In GWh, over 360 bearings and PyWake's default speeds."""
-    return float(MODEL.aep(*layout.T))
+def yearly_energy(layout: np.ndarray) -> js.Outcome:
+    """Each turbine's, in GWh, over 360 bearings and PyWake's default speeds."""
+    return js.Outcome(per_point=MODEL(*layout.T).aep().sum(["wd", "ws"]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", type=int, default=100, help="runs of the simulator")
+    parser.add_argument("--budget", type=int, default=10, help="runs of the simulator")
     parser.add_argument("--study", type=Path, default=Path("horns_rev.jsonl"))
     options = parser.parse_args()
 

@@ -10,16 +10,24 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 
-from experiments.layouts import methods, objectives, predictions, records, timing
+from experiments.layouts import (
+    contest,
+    methods,
+    objectives,
+    predictions,
+    records,
+    simulators,
+    timing,
+)
 
-TABLES = ("time", "predictions", "searches", "records")
+TABLES = ("time", "predictions", "searches", "records", "simulators")
 
 
-def table(
+def table[P](
     pool: Executor,
-    score: Callable[[str, objectives.Problem, int], float],
+    score: Callable[[str, P, int], float],
     columns: Iterable[str],
-    problems: dict[str, objectives.Problem],
+    problems: dict[str, P],
     seeds: range,
 ) -> Iterator[str]:
     """Lines of Markdown, with the mean and the deviation over the seeds in each cell."""
@@ -59,7 +67,13 @@ def lines(name: str, pool: Executor, options: argparse.Namespace) -> Iterator[st
         yield from table(pool, predictions.q2, predictions.KERNELS, problems, seeds)
     elif name == "searches":
         problems = chosen(objectives.SEARCHES)
-        yield from table(pool, methods.best_value, options.methods, problems, seeds)
+        yield from table(
+            pool, methods.best_value, options.methods or methods.METHODS, problems, seeds
+        )
+    elif name == "simulators":
+        names = {name: name for name in simulators.SIMULATORS if options.match in name}
+        columns = [c for c in contest.ENTRANTS if options.methods is None or c in options.methods]
+        yield from table(pool, contest.best_value, columns, names, seeds)
     else:
         yield from records.table(pool, seeds[0])
 
@@ -68,7 +82,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; all by default")
     parser.add_argument("--match", default="", help="run only problems whose name holds this text")
-    parser.add_argument("--methods", nargs="+", choices=methods.METHODS, default=methods.METHODS)
+    parser.add_argument("--methods", nargs="+", choices=[*methods.METHODS, *contest.ENTRANTS])
     parser.add_argument("--budget", type=int, help="calls for each run, for a quick look")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)

@@ -62,6 +62,15 @@ def random_search(box: BlackBox, seed: int, share: float = 1) -> tuple[np.ndarra
     return layouts[np.argmax(values)].astype(float), max(values)
 
 
+def spread_out(site: js.sites.Site, n: int, seed: int) -> np.ndarray:
+    """The least sum of 1 / r^2 over pairs that a study's opening finds. It needs no simulator."""
+    return js.Study(site, n, seed=seed).ask()
+
+
+def spreading(box: BlackBox, seed: int) -> None:
+    box(spread_out(box.problem.site, box.problem.n, seed))
+
+
 def evolution_strategy(box: BlackBox, seed: int) -> None:
     """One parent and one child, with Rechenberg's rule that a fifth of the steps should succeed."""
     site, rng = box.problem.site, np.random.default_rng(seed)
@@ -114,6 +123,7 @@ METHODS: dict[str, Callable[[BlackBox, int], Any]] = {
     "SLSQP": slsqp,
     "Evolution": evolution_strategy,
     "Random": random_search,
+    "Spread out": spreading,
 }
 
 

@@ -40,10 +40,18 @@ HALL = js.sites.Polygons(
 )
 
 
+def _events() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    x, y = (axis.ravel() for axis in np.mgrid[0.125:10:0.25, 0.125:9:0.25])
+    return x, y, ((x < 5) | (y < 4)) * (1 + 2 * np.exp(-((x - 8) ** 2 + (y - 2) ** 2) / 4))
+
+
+#: Places in the hall, and how often something happens at each.
+EVENTS = _events()
+
+
 def coverage(sensors: js.PointSet) -> jax.Array:
     """The percentage of events in an L-shaped hall that some sensor detects."""
-    x, y = (axis.ravel() for axis in np.mgrid[0.125:10:0.25, 0.125:9:0.25])
-    events = ((x < 5) | (y < 4)) * (1 + 2 * np.exp(-((x - 8) ** 2 + (y - 2) ** 2) / 4))
+    x, y, events = EVENTS
     squares = (sensors.points[:, :1] - x) ** 2 + (sensors.points[:, 1:] - y) ** 2
     missed = (1 - 0.9 * sensors.weights[:, None] * jnp.exp(-squares / 2)).prod(0)
     return 100 * (events * (1 - missed)).sum() / events.sum()

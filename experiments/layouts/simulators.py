@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 import jaxsets as js
-from experiments.layouts.objectives import HALL
+from experiments.layouts.objectives import EVENTS, HALL
 
 
 class Simulator(NamedTuple):
@@ -24,10 +24,10 @@ WRECK = [(900, 700), (1500, 600), (1600, 1300), (1000, 1500)]
 SMALL_SITE = js.sites.Polygons([CORNER + LEASE], [CORNER + WRECK], setback=40, min_spacing=320)
 
 
-def speed_up(x, y, hill=0.1):
+def speed_up(x, y):
     """A ridge, a hill and a hollow, in metres from the small farm's corner."""
     ridge = 0.12 * np.exp(-(((y - x / 2 - 1300) / 350) ** 2))
-    hill = hill * np.exp(-((x - 2500) ** 2 + (y - 400) ** 2) / 500**2)
+    hill = 0.1 * np.exp(-((x - 2500) ** 2 + (y - 400) ** 2) / 500**2)
     return 1 + ridge + hill - 0.1 * np.exp(-((x - 500) ** 2 + (y - 300) ** 2) / 600**2)
 
 
@@ -46,16 +46,20 @@ def horns_rev_wind(gain=None):
 
 def energies_of(model, **wind):
     """In GWh."""
-    return lambda layout: model(*layout.T, **wind).aep().sum(["wd", "ws"]).values
+
+    def energies(layout):
+        _, _, watts, _, local, _ = model(*layout.T, **wind, return_simulationResult=False)
+        return 8760e-9 * (watts * local.P_ilk).sum((1, 2))
+
+    return energies
 
 
 @functools.cache
-def small_farm_model(varying=True):
+def small_farm_model():
     from py_wake.examples.data.hornsrev1 import V80
     from py_wake.literature.gaussian_models import Bastankhah_PorteAgel_2014
 
-    wind = horns_rev_wind(speed_up if varying else None)
-    return Bastankhah_PorteAgel_2014(wind, V80(), k=0.0324555)
+    return Bastankhah_PorteAgel_2014(horns_rev_wind(speed_up), V80(), k=0.0324555)
 
 
 def small_farm():
@@ -108,8 +112,7 @@ def floris_farm():
 
 def sensors():
     """The coverage problem. Each event's credit is shared by the sensors' chances to detect it."""
-    x, y = (axis.ravel() for axis in np.mgrid[0.125:10:0.25, 0.125:9:0.25])
-    events = ((x < 5) | (y < 4)) * (1 + 2 * np.exp(-((x - 8) ** 2 + (y - 2) ** 2) / 4))
+    x, y, events = EVENTS
 
     def credits(layout):
         chances = 0.9 * np.exp(-((layout[:, :1] - x) ** 2 + (layout[:, 1:] - y) ** 2) / 2)
@@ -133,5 +136,21 @@ def wells():
     return Simulator(js.sites.Box((0, 0), (4000, 2500), min_spacing=100), 25, yields)
 
 
-WIND_FARMS = {"small farm": small_farm, "FLORIS farm": floris_farm, "top-hat farm": top_hat_farm}
-OTHERS = {"sensors": sensors, "wells": wells}
+def charges():
+    """The trap problem. Each charge has its own potential, and half of each repulsion."""
+
+    def energies(layout):
+        gaps = np.linalg.norm(layout[:, None] - layout, axis=-1) + np.diag([np.inf] * len(layout))
+        return -(0.5 / gaps).sum(1) - layout**2 @ [6.0, 12.0, 24.0]
+
+    return Simulator(js.sites.Disc((0, 0, 0), 1.2, 0.1), 14, energies)
+
+
+SIMULATORS = {
+    "small farm": small_farm,
+    "FLORIS farm": floris_farm,
+    "top-hat farm": top_hat_farm,
+    "wells": wells,
+    "charges": charges,
+    "sensors": sensors,
+}

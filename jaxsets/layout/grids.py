@@ -14,7 +14,9 @@ MOST_NODES = 20_000
 REPAIRS = 4
 
 
-def grids(site: Site, spots: np.ndarray, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
+def grids(
+    site: Site, spots: np.ndarray, n: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """Up to so many feasible layouts, from grids that overhang the site a little.
 
     Nodes outside are pulled in to the edge, and those that are then too close move to ``spots``.

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxsets.core.numerics import safe_sqrt
-from jaxsets.core.sets import PointSet
+from jaxsets.core.numerics import cropped, safe_sqrt
+from jaxsets.core.sets import PointSet, Sets, as_sets
 from jaxsets.core.sets.domains import WHOLE_POINTS
 from jaxsets.ops.batching import map_in_chunks
 from jaxsets.ops.calls import set_function
@@ -54,6 +54,32 @@ def iea37_energy(
     >>> round(float(iea37_energy([[0.0, 0.0]])))
     29346
     """
+    return _energies(layout, directions, widening, wind).sum()
+
+
+def iea37_energies(layout: Sets, directions: int = 16) -> Float[Array, "*batch n"]:
+    """Each turbine's share of `iea37_energy`, as a wind simulator reports it.
+
+    Args:
+        layout: The turbines' ``[n, 2]`` positions, in metres east and north, or a batch of layouts.
+        directions: The number of evenly spaced wind directions, by default 16.
+
+    Returns:
+        The energies in MWh, of shape ``[*batch, n]``, with 0 for padding.
+
+    >>> iea37_energies([[0.0, 0.0], [0.0, 9e4]]).round().tolist()
+    [29345.0, 29346.0]
+    """
+    farms = as_sets(layout, "layout")
+    return cropped(_padded_energies(farms, directions), farms.weights.shape)
+
+
+def _energies(
+    layout: PointSet,
+    directions: int,
+    widening: ArrayLike = 1.0,
+    wind: Callable[[Array], Array] | None = None,
+) -> Float[Array, " n"]:
     east, north, pairs = _separations(layout, directions)
     # Opposite winds see the same wakes, with the two turbines of each pair swapped.
     sides = 1 if directions % 2 else 2
@@ -68,9 +94,12 @@ def iea37_energy(
         waked = [pairs & (downwind > 0), pairs & (downwind < 0)][:sides]
         loss = safe_sqrt(jnp.stack([jnp.where(w, squares, 0).sum(0) for w in waked]))
         output = jnp.clip((free - _CUT_IN_SPEED) / span - loss * (free / span), 0, 1) ** 3
-        return _RATED_POWER * (share[:, None] * output * layout.weights).sum()
+        return _RATED_POWER * (share[:, None] * output * layout.weights).sum(0)
 
     return _HOURS * _sum_over(mean_power, layout, np.sin(bearings), np.cos(bearings), shares)
+
+
+_padded_energies = set_function(WHOLE_POINTS, sets=1, static=("directions",))(_energies)
 
 
 @set_function(WHOLE_POINTS, sets=1, static=("directions", "combine"))
@@ -142,4 +171,4 @@ def _shares(directions: int) -> np.ndarray:
 def _sum_over(term: Callable[..., Array], layout: PointSet, *winds: ArrayLike) -> Array:
     """Add a term up over the winds, a few at a time where the farm is large."""
     rows = [jnp.asarray(column, layout.dtype) for column in winds]
-    return map_in_chunks(lambda row: term(*row), rows, 32 * layout.capacity**2).sum()
+    return map_in_chunks(lambda row: term(*row), rows, 32 * layout.capacity**2).sum(0)

@@ -1,7 +1,7 @@
 """The next layout to try, from the history. It works on the site moved to the origin."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -25,7 +25,9 @@ from jaxsets.study.trials import Trial
 # The surrogate takes over once it has so many runs, and so many numbers from them.
 FIRST_RUNS, FIRST_NUMBERS, FIRST_WITH_KERNEL = 2, 4, 8
 #: Each ask draws one of these factors on the surrogates' deviations.
-DARING = (1.0, 0.5, 0.2)
+DARING, BOLD = (1.0, 0.5, 0.2), 2.0
+#: The chance that a search starts from the best trial, and else from the next best, and so on.
+BEST_PARENT = 0.6
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
 WANTED_CHANCE = 0.75
@@ -48,11 +50,12 @@ class Advisor:
             check_kernel_for_gp(kernel)
             site.frame(floating_type())  # Refuses coordinates that the type is too coarse for.
         self._opening = Opening(self.site, counts, seed)
+        self._surrogates: dict[tuple, PointSurrogate | KernelSurrogate] = {}
 
     def propose(self, history: History) -> np.ndarray:
         """The layout for the next ask."""
         tried = [*(trial.layout for trial in history.trials), *history.pending.values()]
-        with threads_for(len(tried) if self.kernel else 0):
+        with threads_for(len(tried) if self.kernel is not None else 0):
             for candidate in self._candidates(history):
                 layout = candidate.astype(np.float64) + self.centre
                 if self.given.feasible(layout, 0) and not self._repeats(layout, tried):
@@ -64,7 +67,10 @@ class Advisor:
         if not layouts:
             return (np.zeros((0, len(self.signs))),) * 2
         seen, centred = self._seen(trials), [layout - self.centre for layout in layouts]
-        found = [self._surrogates[k].predict(seen.runs(k), centred) for k in range(len(self.signs))]
+        found = [
+            self._surrogate("objective", k).predict(seen.runs(k), centred)
+            for k in range(len(self.signs))
+        ]
         means, variances = np.stack(found, -1)
         return self.signs * means, variances
 
@@ -80,40 +86,56 @@ class Advisor:
     def _candidates(self, history: History) -> Iterator[np.ndarray]:
         """The most promising first."""
         seen, number = self._seen(history.trials), history.next_ask
-        runs = len(seen.modelled)
-        if runs >= (FIRST_WITH_KERNEL if self.kernel else FIRST_RUNS) and seen.numbers >= FIRST_NUMBERS:
+        runs, has_kernel = len(seen.modelled), self.kernel is not None
+        if (
+            runs >= (FIRST_WITH_KERNEL if has_kernel else FIRST_RUNS)
+            and seen.numbers >= FIRST_NUMBERS
+        ):
             rng = np.random.default_rng([self.seed, number])
-            pending = [layout - self.centre for layout in history.pending.values()]
-            effort = Effort.of(self.counts[1], len(self.site.fixed), runs, seen.numbers, self.kernel is not None)
-            # If the surrogate only finds what was tried, it gets a second and bolder chance.
-            for daring in (float(rng.choice(DARING)), 2.0):
-                goal, ranks = self._goal(seen, pending, rng, daring)
-                best = [row for row in seen.modelled[np.argsort(-ranks)] if history.feasible[row]]
-                parent = best[min(rng.geometric(0.6), len(best)) - 1] if best else None
+            effort = Effort.of(self.counts[1], len(self.site.fixed), runs, seen.numbers, has_kernel)
+            # If the surrogates find only what was tried, they get a second and bolder chance.
+            for daring in (float(rng.choice(DARING)), BOLD):
+                goal, ranks = self._goal(history, seen, rng, daring)
+                best = [
+                    row for row in seen.modelled[np.argsort(-ranks)] if history.trials[row].feasible
+                ]
+                parent = best[min(rng.geometric(BEST_PARENT), len(best)) - 1] if best else None
                 start = self._opening.random(number) if parent is None else seen.layouts[parent]
                 yield from self._search.candidates(goal, start, rng, effort)
         yield self._opening.layout(number)
 
     def _goal(
-        self, seen: Observations, pending: list[np.ndarray], rng: np.random.Generator, daring: float
+        self, history: History, seen: Observations, rng: np.random.Generator, daring: float
     ) -> tuple[Goal, np.ndarray]:
         """What to maximise, and how well each modelled trial does by it."""
+        pending = [layout - self.centre for layout in history.pending.values()]
         values = seen.values[seen.modelled]
         draws = [
-            surrogate.draw(seen.runs(k), pending, rng, daring)
-            for k, surrogate in enumerate(self._surrogates[:-1])
+            self._surrogate("objective", k).draw(seen.runs(k), pending, rng, daring)
+            for k in range(len(self.signs))
         ]
-        corner, sides = aim(values, rng) if len(draws) > 1 else (values.max(0), [draws[0].unit])
+        corner, sides = values.max(0), [draws[0].unit]
+        if len(draws) > 1:
+            feasible = np.array([history.trials[row].feasible for row in seen.modelled])
+            corner, sides = aim(values[feasible] if feasible.any() else values, rng)
+        margins = [
+            self._surrogate("constraint", k).draw(runs, [], rng, daring)
+            for k in range(history.limits)
+            if (runs := seen.margins(k))
+        ]
+        limits = [margin.above(0, -margin.unit) for margin in margins]
+        if seen.worked.any() and not seen.worked.all():
+            limits.append(self._risk(seen, rng))
         gains = list(map(Draw.above, draws, corner, sides))
-        limits = [] if seen.worked.all() else [self._risk(seen, rng)]
         return Goal.of(gains, limits, self.counts[1]), ((values - corner) / sides).min(1)
 
     def _risk(self, seen: Observations, rng: np.random.Generator) -> Draw:
         """By how much a layout's chance to work falls short of the least that will do."""
-        runs, surrogate = seen.successes(), self._surrogates[-1]
+        runs, surrogate = seen.successes(), self._surrogate("success")
         # Where runs fail at random, no layout is much safer than those that worked.
         chances = surrogate.predict(runs, [run.layout for run in runs if run.total][-32:]).mean
-        return surrogate.draw(runs, [], rng, 0).above(min(WANTED_CHANCE, np.quantile(chances, 0.25)), -1)
+        wanted = min(WANTED_CHANCE, float(np.quantile(chances, 0.25)))
+        return surrogate.draw(runs, [], rng, 0).above(wanted, -1)
 
     def _seen(self, trials: Sequence[Trial]) -> Observations:
         return Observations.of(trials, self.centre, self.signs)
@@ -129,15 +151,18 @@ class Advisor:
     def _search(self) -> Search:
         return Search(self.site, self.counts)
 
+    def _surrogate(self, *name: str | int) -> PointSurrogate | KernelSurrogate:
+        if name not in self._surrogates:
+            self._surrogates[name] = self._new_surrogate()
+        return self._surrogates[name]
+
     @functools.cached_property
-    def _surrogates(self) -> Sequence[PointSurrogate | KernelSurrogate]:
-        """One for each objective, and a last for whether a run succeeds."""
-        each = range(len(self.signs) + 1)
+    def _new_surrogate(self) -> Callable[[], PointSurrogate | KernelSurrogate]:
         if self.kernel is None:
-            learner = Learner(self.site, self.counts[1])
-            return [PointSurrogate(learner) for _ in each]
+            return functools.partial(PointSurrogate, Learner(self.site, self.counts[1]))
         # Scales come from random layouts, which unlike the trials are always spread out. The
         # kernel may hold positions, so it sees the user's coordinates.
-        kernel = self.kernel.initialize([self._opening.random(i) + self.centre for i in range(BATCH)])
-        cache = LayoutCache(kernel, self.centre, self.counts[1])
-        return [KernelSurrogate(cache) for _ in each]
+        kernel = self.kernel.initialize(
+            [self._opening.random(i) + self.centre for i in range(BATCH)]
+        )
+        return functools.partial(KernelSurrogate, LayoutCache(kernel, self.centre, self.counts[1]))

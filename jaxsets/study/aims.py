@@ -11,7 +11,9 @@ FRONT_SIZES = {2: 127, 3: 43, 4: 15}
 BEYOND = 0.25
 
 
-def aim(values: Float[np.ndarray, "n k"], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def aim(
+    values: Float[np.ndarray, "n k"], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The lower corner and the sides of a box that no row dominates, drawn by its volume."""
     front = values[undominated(values)]
     ranges = np.maximum(np.ptp(front, 0), np.ptp(values, 0) / 4)

@@ -12,7 +12,7 @@ from jaxsets.study.advisor import Advisor
 from jaxsets.study.history import History
 from jaxsets.study.journal import Journal
 from jaxsets.study.mutex import Mutex
-from jaxsets.study.trials import Layout, checked_trial
+from jaxsets.study.trials import Layout
 
 type Told = ArrayLike | Outcome
 type Simulator = Callable[[Layout], Told]
@@ -46,7 +46,7 @@ class Dispatcher:
             [(ask, layout)] = self.mutex.run(self._claim, 1, threading.get_ident()).items()
             # A defaultdict calls and stores within one bytecode, so no interrupt falls between.
             results = collections.defaultdict(functools.partial(fn, layout.copy()))
-            trial = checked_trial(layout, results[ask], self.journal.history.objectives)
+            trial = self.journal.history.checked(layout, results[ask])
             self.journal.append(lambda history: history.tell_record(trial, ask))
         except BaseException as error:
             # Read first: another thread may record the value as soon as it is kept.
@@ -81,7 +81,7 @@ class Dispatcher:
 
     def _record_leftover(self, ask: int, layout: Layout, result: Told) -> None:
         try:
-            trial = checked_trial(layout, result, self.journal.history.objectives)
+            trial = self.journal.history.checked(layout, result)
         except Exception:
             return  # It is no value, as its run's error said. The layout is simulated again.
         try:

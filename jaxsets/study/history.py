@@ -24,12 +24,16 @@ class History:
     counts: tuple[int, int]
     objectives: int
     trials: tuple[Trial, ...] = ()
-    #: For each trial, whether the study could have asked for its layout.
-    feasible: tuple[bool, ...] = ()
+    #: How many constraints each run that worked has reported, once one has reported any.
+    limits: int = 0
     asked: tuple[Layout, ...] = ()
     #: The layouts that await a value, by the number of their ask.
     pending: Mapping[int, Layout] = dataclasses.field(default_factory=dict)
     next_ask: int = 0
+
+    def checked(self, layout: Layout, told: Any) -> Trial:
+        """The trial that a value or an `Outcome` makes, or an error if it cannot join."""
+        return checked_trial(layout, told, self.objectives, self.limits)
 
     def ask_record(self, layout: Layout) -> Record:
         """The record of the next ask."""
@@ -52,7 +56,7 @@ class History:
 
     def extended(self, records: Iterable[Record]) -> History:
         """The history after these records."""
-        trials, feasible, asked = list(self.trials), list(self.feasible), list(self.asked)
+        trials, asked, limits = list(self.trials), list(self.asked), self.limits
         pending, next_ask = dict(self.pending), self.next_ask
         for record in records:
             layout = checked_layout(record["layout"], self.site.dimension)
@@ -68,13 +72,18 @@ class History:
                 others = map(record.get, ("per_point", "constraints", "info"))
                 outcome = Outcome([float(text) for text in record["value"]], *others)
                 answered = pending.pop(record["tell"], None)
-                trials.append(checked_trial(layout, outcome, self.objectives))
+                trial = checked_trial(layout, outcome, self.objectives, limits)
                 as_asked = answered is not None and np.array_equal(layout, answered)
-                feasible.append(as_asked or self._allows(layout, asked))
+                allowed = as_asked or self._allows(layout, asked)
+                trials.append(dataclasses.replace(trial, feasible=trial.feasible and allowed))
+                if not limits and trial.constraints is not None:
+                    # Nobody knows whether the runs before this one were legal.
+                    limits = len(trial.constraints)
+                    trials[:-1] = [dataclasses.replace(t, feasible=False) for t in trials[:-1]]
         return dataclasses.replace(
             self,
             trials=tuple(trials),
-            feasible=tuple(feasible),
+            limits=limits,
             asked=tuple(asked),
             pending=pending,
             next_ask=next_ask,

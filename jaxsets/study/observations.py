@@ -18,6 +18,7 @@ class Observations(NamedTuple):
     #: NaN throughout for a failed run, and for one with an outlier.
     values: Float[np.ndarray, "trials objectives"]
     per_point: list[np.ndarray | None]
+    constraints: list[np.ndarray | None]
     #: Which runs gave neither NaN nor a penalty.
     worked: Bool[np.ndarray, "trials"]
 
@@ -32,7 +33,8 @@ class Observations(NamedTuple):
             values[penalized | too_good] = np.nan
         per_point = [None if t.per_point is None else signs[0] * t.per_point for t in trials]
         layouts = [trial.layout - centre for trial in trials]
-        return Observations(layouts, values, per_point, finite & ~penalized)
+        constraints = [trial.constraints for trial in trials]
+        return Observations(layouts, values, per_point, constraints, finite & ~penalized)
 
     @property
     def modelled(self) -> np.ndarray:
@@ -42,9 +44,16 @@ class Observations(NamedTuple):
     def runs(self, objective: int) -> list[Run]:
         """Of one objective. The points' values belong to the first."""
         return [
-            Run(self.layouts[i], self.values[i, objective], None if objective else self.per_point[i])
+            Run(
+                self.layouts[i], self.values[i, objective], None if objective else self.per_point[i]
+            )
             for i in self.modelled
         ]
+
+    def margins(self, limit: int) -> list[Run]:
+        """By how much each run that reported constraints met one of them."""
+        told = zip(self.layouts, self.constraints, self.worked, strict=True)
+        return [Run(x, -found[limit]) for x, found, ok in told if ok and found is not None]
 
     def successes(self) -> list[Run]:
         """1 for each run that worked, and otherwise 0."""

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 
-from jaxsets.core.numerics import floating_type
 from jaxsets.layout.spreading import spread
 from jaxsets.sites import Site
 

@@ -116,7 +116,9 @@ class Search:
             scores = np.array([score_of(self._padded(layout), goal) for layout in laid])
         return [laid[i] for i in np.argsort(-scores)]
 
-    def _polished(self, goal: Goal, starts: list[np.ndarray], rng: np.random.Generator) -> list[Found]:
+    def _polished(
+        self, goal: Goal, starts: list[np.ndarray], rng: np.random.Generator
+    ) -> list[Found]:
         batch, step = padded(starts, self.counts[1]), POLISH_STEP * np.exp(0.7 * rng.normal())
         options = {"steps": POLISH_STEPS, "step_size": float(step * self.pitch)}
         result = maximize(score_of, batch, self.site, args=(goal,), **options)

@@ -33,8 +33,8 @@ class Study:
     Args:
         site: Where the points may stand: a `Box`, a `Disc` or `Polygons`, in d dimensions.
         n: The number of points, or an inclusive range ``(low, high)``, up to 2,048.
-        kernel: The surrogate's kernel, which sees layouts in your coordinates. The default, None,
-            is ``kernels.for_layouts(site)``.
+        kernel: The kernel of a Gaussian process on totals, which sees layouts in your coordinates.
+            The default, None, is the model of `gp.fit_points`, which also learns from each point.
         seed: The seed of all random choices. The default is 0.
         path: A file that holds each ask and tell before it returns. An existing one is resumed,
             and must have the same settings. The default, None, keeps the study in memory.
@@ -115,7 +115,7 @@ class Study:
         """For each of `trials`, whether the study could have asked for its layout.
 
         That is so if it is feasible on the site and has a number of points within ``n``, or if it
-        is an asked layout that came back rounded.
+        is an asked layout that came back rounded. It must also meet its `Outcome`'s constraints.
 
         >>> import jaxsets as js
         >>> study = js.Study(js.sites.Box([0], [1]), n=1)
@@ -124,7 +124,7 @@ class Study:
         >>> study.feasible.tolist(), study.best.value
         ([False, True], 2.0)
         """
-        return np.array(self._journal.history.feasible, bool)
+        return np.array([trial.feasible for trial in self._journal.history.trials], bool)
 
     @property
     def pending(self) -> list[Layout]:
@@ -197,8 +197,8 @@ class Study:
         Args:
             layout: An ``[n, d]`` array or a `PointSet`. It answers the pending layout that it
                 matches, even if its points are rounded or in another order.
-            value: A number, or ``[k]`` numbers for k objectives. NaN records a failed run. The
-                surrogate takes a huge penalty for a failed run too.
+            value: A number, ``[k]`` numbers for k objectives, or an `Outcome`. NaN records a
+                failed run. The surrogate takes a huge penalty for a failed run too.
 
         >>> import jaxsets as js
         >>> study = js.Study(js.sites.Box([0, 0], [1, 1], min_spacing=0.2), n=3)
@@ -207,7 +207,7 @@ class Study:
         (True, [])
         """
         points = trials.checked_layout(layout, self.site.dimension)
-        trial = trials.checked_trial(points, value, len(self._signs))
+        trial = self._journal.history.checked(points, value)
         self._journal.append(lambda history: history.tell_record(trial))
 
     def predict(self, layouts: Sequence[ArrayLike] | ArrayLike) -> Prediction:
@@ -292,7 +292,7 @@ def optimize(
 
     Args:
         fn: Takes a float64 ``[n, d]`` layout. Returns a number, ``[k]`` numbers for k objectives,
-            or NaN for a failed run.
+            an `Outcome`, or NaN for a failed run.
         site: Where the points may stand: a `Box`, a `Disc` or `Polygons`, in d dimensions.
         n: The number of points, or an inclusive range ``(low, high)``.
         budget: The number of trials to reach, with those that a resumed file holds.
@@ -317,8 +317,7 @@ def _absolute(path: str | os.PathLike[str]) -> Path:
 
 def _eligible(history: History) -> list[int]:
     """The rows of the trials that may be recommended."""
-    pairs = enumerate(zip(history.trials, history.feasible, strict=True))
-    return [row for row, (trial, feasible) in pairs if feasible and not trial.failed]
+    return [row for row, t in enumerate(history.trials) if t.feasible and not t.failed]
 
 
 def _eligible_or_error(history: History) -> list[int]:
@@ -328,7 +327,8 @@ def _eligible_or_error(history: History) -> list[int]:
         raise ValueError(_NO_VALUE)
     low, high = history.counts
     count = low if low == high else f"{low} to {high}"
+    legal = " that meets its constraints" * bool(history.limits)
     raise ValueError(
-        f"No trial with a value is a feasible layout of {count} points on the site. Ask for "
-        "one and tell its value. All that was told is in .trials."
+        f"No trial with a value is a feasible layout of {count} points on the site{legal}. Ask "
+        "for more and tell their values. All that was told is in .trials."
     )

@@ -39,6 +39,8 @@ class Trial:
     constraints: Float[np.ndarray, " limits"] | None = None
     #: The plain data that were told with it.
     info: Any = None
+    #: Whether the study could have asked for the layout, and it met all its ``constraints``.
+    feasible: bool = True
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.layout, self.value))
@@ -84,8 +86,8 @@ def checked_layout(layout: Any, dimension: int) -> Layout:
     return points
 
 
-def checked_trial(layout: Layout, told: Any, objectives: int) -> Trial:
-    """From a checked layout, and a value or an `Outcome`."""
+def checked_trial(layout: Layout, told: Any, objectives: int, limits: int) -> Trial:
+    """From a checked layout, and a value or an `Outcome` with so many constraints, if any."""
     outcome = told if isinstance(told, Outcome) else Outcome(told)
     value, per_point, constraints = outcome.value, outcome.per_point, outcome.constraints
     info = checked_info(outcome.info)
@@ -99,9 +101,13 @@ def checked_trial(layout: Layout, told: Any, objectives: int) -> Trial:
         if objectives > 1:
             raise ValueError(f"The study has {objectives} objectives, so an Outcome needs a value.")
         value = float(per_point.sum())
-    if constraints is not None:
-        constraints = checked_numbers("constraints", constraints)
-    return Trial(layout, value, per_point, constraints, info)
+    constraints = checked_numbers("constraints", () if constraints is None else constraints)
+    if limits and len(constraints) != limits:
+        raise ValueError(
+            f"Earlier runs gave {limits} constraints, but this one {len(constraints)}."
+        )
+    legal = bool((constraints <= 0).all())
+    return Trial(layout, value, per_point, constraints if len(constraints) else None, info, legal)
 
 
 def padded(layouts: list[np.ndarray], capacity: int) -> PointSet:

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import jaxsets as js
-from experiments import quickstart
 from jaxsets.kernels import PairSpectrum, for_layouts
 from jaxsets.testing import check_kernel
 from tests import definitions
@@ -34,12 +33,14 @@ def test_gradients_are_finite_at_coincident_points(rng):
     assert np.isfinite(jax.jit(jax.grad(lambda x: kernel(x, x)))(np.full((3, 2), 0.5))).all()
 
 
-def test_one_fit_and_one_climb_beat_the_training_layouts(tmp_path):
-    picture = tmp_path / "farm.png"
-    before, after, layout = quickstart.main(seed=7, picture=picture)
-    assert after > before + 20_000
-    assert quickstart.SITE.feasible(layout)
-    assert picture.stat().st_size > 5000
+def test_one_fit_and_one_climb_beat_the_training_layouts():
+    site = js.sites.Disc(centre=(0, 0), radius=1300, min_spacing=260)
+    layouts = site.sample(jax.random.key(7), count=300, n=16)
+    energy = js.problems.iea37_energy(layouts)
+    model = js.gp.fit(js.kernels.PairSpectrum(), layouts, energy)
+    result = js.layout.maximize(lambda layout: model.predict(layout).mean, layouts[:8], site)
+    assert js.problems.iea37_energy(result.layout) > energy.max() + 20_000
+    assert site.feasible(result.layout)
 
 
 @pytest.mark.parametrize("dimension", [1, 3])

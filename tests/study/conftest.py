@@ -10,9 +10,14 @@ def site():
 
 
 @pytest.fixture
-def kernel():
-    """It compiles far sooner than the default."""
+def own_kernel():
     return js.kernels.PositionSpectrum(lower=np.zeros(2), extent=np.ones(2))
+
+
+@pytest.fixture(params=["default", "own kernel"])
+def kernel(request, own_kernel):
+    """Either kind of surrogate."""
+    return None if request.param == "default" else own_kernel
 
 
 @pytest.fixture

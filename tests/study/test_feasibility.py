@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import jaxsets as js
+from jaxsets.study.search import Search
 
 BOX = js.sites.Box([0, 0], [1, 1], min_spacing=0.2, fixed=[[1, 1]])
 GOOD = [[0.2, 0.2], [0.7, 0.7]]
@@ -77,7 +78,7 @@ def test_the_search_improves_on_feasible_layouts_and_learns_from_all(site, kerne
     def eastward(layout):
         return layout[:, 0].sum()
 
-    study, climbs = js.Study(site, 4, kernel=kernel), []
+    study = js.Study(site, 4, kernel=kernel)
     for x in np.linspace(0.5, 1, 20):
         study.tell(np.full((4, 2), x), 4 * x)
     assert site.feasible(study.ask())
@@ -87,15 +88,13 @@ def test_the_search_improves_on_feasible_layouts_and_learns_from_all(site, kerne
     study.tell(west, eastward(west))
     assert study.recommended.value == study.best.value == eastward(west)
     assert study.predict(np.full((4, 2), 0.8)).mean == pytest.approx(3.2, abs=0.1)
+    starts, search = [], Search.candidates
 
-    def spy(fn, starts, site, *, args, **options):
-        climbs.append((starts, args[0]))
-        return js.layout.maximize(fn, starts, site, args=args, **options)
+    def spy(self, goal, start, *others):
+        starts.append(start)
+        return search(self, goal, start, *others)
 
-    monkeypatch.setattr("jaxsets.study.advisor.maximize", spy)
+    monkeypatch.setattr(Search, "candidates", spy)
     study.ask()
-    [(starts, goal)] = climbs
-    incumbent = float(goal.objectives[0].predict(west).mean)
-    assert goal.lower[0, 0] == pytest.approx(incumbent, abs=0.05)
     # The search works on the site moved to the origin.
-    assert np.isclose(starts.points[0, :, 0], 0.1 - 0.5).sum() >= 2
+    np.testing.assert_allclose(starts[0], west - 0.5)

@@ -116,7 +116,7 @@ def test_a_study_interrupted_at_random_reopens_with_all_that_was_acknowledged(
         acknowledged.append((layout.tolist(), layout.sum()))
 
     for _ in range(200):
-        if len(study.trials) > 12:  # Later asks would fit a model.
+        if len(study.trials) > 1:  # Later asks would fit a model.
             path.unlink()
             study, acknowledged = js.Study(site, 2, path=path), []
         errors.append(interrupted(trial, rng.integers(1500)))

@@ -74,7 +74,7 @@ def test_recommends_a_truly_good_layout_under_noise(site, kernel, rng):
 
 @pytest.mark.parametrize(("price", "count"), [(0.0, 4), (1.5, 2)])
 def test_adds_and_removes_points(site, kernel, price, count):
-    study = js.Study(site, (2, 4), kernel=kernel + js.kernels.CountTrend())
+    study = js.Study(site, (2, 4), kernel=kernel and kernel + js.kernels.CountTrend())
     study.run(lambda layout: eastward(layout) - price * len(layout), 40)
     assert {len(trial.layout) for trial in study.trials} == {2, 3, 4}
     assert len(study.best.layout) == count

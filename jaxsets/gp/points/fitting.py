@@ -2,20 +2,18 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import numpy as np
-import scipy
 
-from jaxsets.core.numerics import floating_type, round_up_size
+from jaxsets.core.numerics import floating_type
 from jaxsets.core.sets import PointSet
 from jaxsets.gp.points import terms
 from jaxsets.gp.points.basis import ANCHORS, Basis, basis_for
 from jaxsets.gp.points.evidence import Regression, Rows, condensed
 from jaxsets.gp.points.model import Part
-from jaxsets.gp.points.runs import Run, Units, thinned
 from jaxsets.gp.points.priors import prior_for
+from jaxsets.gp.points.runs import Run, Units, thinned
 from jaxsets.gp.points.slopes import Slopes, slopes
 from jaxsets.gp.points.tally import Surface
 from jaxsets.gp.points.terms import SHAPES, Weights
@@ -32,9 +30,9 @@ LONGEST_STEP = 0.6
 LEAST_NOISE = 2e-5
 ANCHOR_JITTER = 1e-4
 # Shapes and variances are fitted to the runs that have so many pairs of points, within limits.
-PAIRS_TO_FIT, FEWEST_RUNS, MOST_RUNS = 700_000, 8, 128
+PAIRS_TO_FIT, FEWEST_RUNS, MOST_RUNS = 500_000, 8, 128
 #: The posterior holds so many totals, and so many values of points.
-MOST_TOTALS, MOST_POINTS = 512, 4096
+MOST_TOTALS, MOST_POINTS = 384, 4096
 
 
 class Learner:
@@ -91,11 +89,16 @@ class Learner:
 
     def _anchored(self, runs: Sequence[Run]) -> Basis:
         """With the last runs as anchors. In a search, those are where precision matters."""
-        features = (terms.field_features(self.basis, self.local(r.layout).points) for r in runs[-ANCHORS:])
+        features = (
+            terms.field_features(self.basis, self.local(r.layout).points) for r in runs[-ANCHORS:]
+        )
         found = np.array([terms.density_of(self.basis, part).sum(0) for part in features], float)
         count, jitter = len(found), ANCHOR_JITTER * np.eye(len(found))
         correlations = np.array(terms.likeness(found, found))
-        anchors, whitening = np.zeros(self.basis.anchors.shape), np.zeros(self.basis.whitening.shape)
+        anchors, whitening = (
+            np.zeros(self.basis.anchors.shape),
+            np.zeros(self.basis.whitening.shape),
+        )
         anchors[:count] = found
         whitening[:, :count, :count] = np.linalg.inv(np.linalg.cholesky(correlations + jitter)).mT
         return self.basis._replace(anchors=self.stored(anchors), whitening=self.stored(whitening))
@@ -157,7 +160,9 @@ class Fit:
         """The posterior of the other weights with the shapes held, which has zeros for those."""
         variances, is_shape = self.learner.prior.variances(self.tuning), self.learner.is_shape
         variances[np.flatnonzero(is_shape)] = 0
-        return Regression(rows._replace(targets=rows.targets - rows.design @ self.shapes), variances)
+        return Regression(
+            rows._replace(targets=rows.targets - rows.design @ self.shapes), variances
+        )
 
     def held(self, rows: Rows) -> tuple[np.ndarray, float]:
         """The best weights with these shapes, and minus the log of their posterior."""

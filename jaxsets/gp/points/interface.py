@@ -52,7 +52,9 @@ def fit_points(layouts: Sets, values: Any, site: Site) -> PointModel:
     if (most := present.sum(1).max()) > MAX_POINTS:
         raise ValueError(f"A layout has {most:,} points, and may have {MAX_POINTS:,}.")
     entries = np.asarray(values) if hasattr(values, "shape") else values
-    runs = [_run(i, *entry) for i, entry in enumerate(zip(batch.points, present, entries, strict=True))]
+    runs = [
+        _run(i, *entry) for i, entry in enumerate(zip(batch.points, present, entries, strict=True))
+    ]
     learner, parts = Learner(site, max(int(most), 1)), in_parts(runs)
     with threads_for(len(runs)):
         fitted = [learner.fit(runs).part(runs) for _, runs in parts]

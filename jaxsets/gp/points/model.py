@@ -1,7 +1,5 @@
 """`PointModel`: the posterior of each point's value, and of their total."""
 
-import functools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -36,7 +34,11 @@ class Part(NamedTuple):
         _, shift, spread = self.units
         count = namespace(layout).maximum(layout.weights.sum(), 1)
         values, rows, rest = self._linear(layout)
-        variance = (product(rows, self.root) ** 2).sum(-1) + self.unexplained[0] * (1 - 1 / count) + rest / count**2
+        variance = (
+            (product(rows, self.root) ** 2).sum(-1)
+            + self.unexplained[0] * (1 - 1 / count)
+            + rest / count**2
+        )
         mean = self.units[0] / count + shift + spread * values
         return Prediction(layout.weights * mean, layout.weights * spread * (spread * variance))
 
@@ -44,11 +46,19 @@ class Part(NamedTuple):
         (offset, shift, spread), count = self.units, layout.weights.sum()
         values, rows, rest = self._linear(layout)
         variance = (product(rows.sum(0), self.root) ** 2).sum() + rest
-        return Prediction(offset + shift * count + spread * values.sum(), spread * (spread * variance))
+        return Prediction(
+            offset + shift * count + spread * values.sum(), spread * (spread * variance)
+        )
 
     def _linear(self, layout: PointSet) -> tuple[Values, Values, Values]:
-        values, rows, unanchored = slopes(self.mean.basis, self.mean.weights, self.mean.basis.local(layout))
-        return values, rows, layout.weights.sum() * self.unexplained[1] + product(unanchored, self.unexplained[2:])
+        values, rows, unanchored = slopes(
+            self.mean.basis, self.mean.weights, self.mean.basis.local(layout)
+        )
+        return (
+            values,
+            rows,
+            layout.weights.sum() * self.unexplained[1] + product(unanchored, self.unexplained[2:]),
+        )
 
 
 class PointModel(NamedTuple):
@@ -72,34 +82,33 @@ class PointModel(NamedTuple):
 
     def predict(self, layouts: Sets) -> Prediction:
         """The mean and variance of each layout's total; scalars for a single one."""
-
-        def one(layout: PointSet) -> Prediction:
-            found = [part.of_total(layout) for part in self.parts]
-            means, variances = (namespace(found).stack(each) for each in zip(*found, strict=True))
-            return Prediction((self.factors * means).sum(), (self.factors**2 * variances).sum())
-
-        return self._each(one, layouts, 0)
+        return self._each(PointModel._total, layouts, 0)
 
     def predict_points(self, layouts: Sets) -> Prediction:
         """The mean and variance of each point's value, as ``[*batch, n]``. Padding has zeros."""
-        return self._each(self.parts[0].of_points, layouts, 1)
+        return self._each(lambda model, layout: model.parts[0].of_points(layout), layouts, 1)
+
+    def _total(self, layout: PointSet) -> Prediction:
+        found = [part.of_total(layout) for part in self.parts]
+        means, variances = (namespace(found).stack(each) for each in zip(*found, strict=True))
+        return Prediction((self.factors * means).sum(), (self.factors**2 * variances).sum())
 
     @broadcasting
-    def _each(self, one: Callable[[PointSet], Prediction], layouts: Sets, axes: int) -> Prediction:
+    def _each(
+        self, one: Callable[[PointModel, PointSet], Prediction], layouts: Sets, axes: int
+    ) -> Prediction:
         batch = in_float64(layouts, len(self.origin))
         if is_traced((self, batch)):
             batch = batch.with_points(batch.points - self.origin)
-            return over_batches(lambda layout: one(WHOLE_POINTS.admit(layout)), [batch])
-        if not isinstance(self.factors, np.ndarray):
-            host = jax.device_get(self)
-            return host.predict_points(batch) if axes else host.predict(batch)
+            return over_batches(lambda layout: one(self, WHOLE_POINTS.admit(layout)), [batch])
+        host = jax.tree.map(np.asarray, self)
         shape, dtype = batch.batch_shape, self.parts[0].root.dtype
-        points = np.where(batch.weights[..., None] != 0, batch.points - self.origin, 0)
+        points = np.where(batch.weights[..., None] != 0, batch.points - host.origin, 0)
         found = np.zeros((2, *shape, *[batch.capacity] * axes))
         for at in np.ndindex(shape):
             layout = PointSet.unchecked(points[at], batch.weights[at].astype(dtype))
             with np.errstate(over="ignore"):
-                found[:, *at] = one(layout)
+                found[:, *at] = one(host, layout)
         return Prediction(*found)
 
     def __repr__(self) -> str:
@@ -113,6 +122,8 @@ def in_float64(layouts: Sets, dimension: int) -> PointSet:
         points = batch.points if batch.points.size else np.zeros((0, dimension))
         batch = PointSet.unchecked(*batch._replace(points=points).padded(np.dtype(float)))
     if batch.dimension != dimension:
-        raise ValueError(f"Layouts on this site are [..., n, {dimension}], not {batch.points.shape}.")
+        raise ValueError(
+            f"Layouts on this site are [..., n, {dimension}], not {batch.points.shape}."
+        )
     WHOLE_POINTS.check(batch, "layouts")
     return batch if is_traced(batch) else jax.tree.map(lambda part: np.asarray(part, float), batch)

@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsets.core.numerics import Values, is_traced, namespace
+from jaxsets.core.numerics import Values, namespace
+from jaxsets.core.sets import PointSet
 from jaxsets.gp.points import terms
 from jaxsets.gp.points.basis import DENSITY_WAVES, Basis, angular_terms
-from jaxsets.gp.points.terms import PLAIN_GAIN, SHAPE_TERMS, Links, Shadows, Weights, product
-from jaxsets.core.sets import PointSet
 from jaxsets.gp.points.tally import links_from, over_rows
+from jaxsets.gp.points.terms import PLAIN_GAIN, SHAPE_TERMS, Links, Shadows, Weights, product
 
 
 class Slopes(NamedTuple):
@@ -51,7 +51,10 @@ def _of_points(
     shadows = Shadows.cast(basis, weights, links)
     xp, axis = namespace(shadows), points.ndim - 1
     exposure = jax.tree.map(lambda part: part.sum(axis), terms.exchange(weights, links, shadows)[1])
-    fields, local = terms.fields_of(weights, features), terms.local_features(basis, points, exposure)
+    fields, local = (
+        terms.fields_of(weights, features),
+        terms.local_features(basis, points, exposure),
+    )
     interaction = terms.interaction(weights, rose, exposure)
     gain = fields[1][..., None]
 

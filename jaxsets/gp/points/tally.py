@@ -65,7 +65,10 @@ class Surface(NamedTuple):
         xp = namespace(fields)
         is_own = xp.arange(n) == row
         return Tally(
-            [xp.where(is_own, new[:, None], old) for new, old in zip(fields, tally.fields, strict=True)],
+            [
+                xp.where(is_own, new[:, None], old)
+                for new, old in zip(fields, tally.fields, strict=True)
+            ],
             jax.tree.map(updated, tally.exposures, given, taken),
             replaced(tally.density, densities),
         )

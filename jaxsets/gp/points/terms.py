@@ -174,7 +174,9 @@ def rose_of(basis: Basis, weights: Weights) -> Float[Values, "2 lines"]:
 def interaction(weights: Weights, rose: Values, exposure: Exposure) -> Float[Values, "*n"]:
     """What its neighbours add to each point's value, before the gain."""
     ahead, behind = (pooled(weights, pool)[2] for pool in exposure.pools)
-    return exposure.pairs + product(rose[0] * ahead + rose[1] * behind, np.ones(rose.shape[1], rose.dtype))
+    return exposure.pairs + product(
+        rose[0] * ahead + rose[1] * behind, np.ones(rose.shape[1], rose.dtype)
+    )
 
 
 def fields_of(weights: Weights, features: Float[Values, "*n field"]) -> list[Values]:

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxsets import classify
-from jaxsets.core.numerics import cast
+from jaxsets.core.numerics import cast, floating_type
 from jaxsets.core.sets import PointSet
-from jaxsets.gp import Model, SparseModel, observations
+from jaxsets.gp import Model, PointModel, SparseModel, observations
 from jaxsets.gp.model import conditioned
+from jaxsets.gp.points.basis import Basis
+from jaxsets.gp.points.model import Part
+from jaxsets.gp.points.tally import Surface
+from jaxsets.gp.points.terms import Weights, rose_of
 from jaxsets.matrix.feature_maps import FeatureMap
 from jaxsets.ops.grid import Grid
 
@@ -22,6 +27,7 @@ KINDS: dict[type, tuple[str, tuple[str, ...]]] = {
         ("features", *UNITS, "relative_noise", "coefficients", "root"),
     ),
     FeatureMap: ("feature map", ("kernel", "sets", "grids", "whitening", "error", "mean_error")),
+    PointModel: ("point model", ("origin", "factors")),
     Grid: ("grid", ("anchors", "offsets", "steps")),
 }
 PROBE_TOLERANCE = 1e-2
@@ -36,6 +42,11 @@ def parts(value: Any) -> dict[str, Any]:
         indicators = factor @ (factor.T @ np.asarray(value.weights)) + np.asarray(value.frequencies)
         found["sets"] = value.process.sets
         found["labels"] = np.array(value.classes)[indicators[: value.process.count].argmax(1)]
+    if isinstance(value, PointModel):
+        found["fitted"] = [
+            {"basis": mean.basis._asdict(), "weights": mean.weights._asdict(), "posterior": rest}
+            for mean, *rest in value.parts
+        ]
     if isinstance(value, FeatureMap):
         found["probe"] = _probe(value)
     return found
@@ -58,6 +69,19 @@ def _sparse_model(features: FeatureMap, **numbers: Any) -> SparseModel:
         raise ValueError(f"Its model has the shapes {shapes}, but {features.size} features.")
     units = {name: numbers.pop(name) for name in UNITS}
     return SparseModel(features, 0.0, 1.0, **cast(numbers, features.sets.dtype)).in_units(**units)
+
+
+def _point_model(origin: np.ndarray, factors: np.ndarray, fitted: list[dict]) -> PointModel:
+    def part(basis: dict, weights: dict, posterior: list[np.ndarray]) -> Part:
+        *others, units = posterior
+        named = Basis(**basis), Weights(**weights), *others
+        known, learnt, root, unexplained = jax.tree.map(lambda x: np.asarray(x, dtype), named)
+        if root.shape != (sum(map(np.size, learnt)),) * 2:
+            raise ValueError(f"Its model's weights do not match a covariance of {root.shape}.")
+        return Part(Surface(known, learnt, rose_of(known, learnt)), root, unexplained, units)
+
+    dtype = floating_type()
+    return PointModel(origin, [part(**stored) for stored in fitted], factors)
 
 
 def _feature_map(probe: np.ndarray, grids: Any, whitening: Any, **fields: Any) -> FeatureMap:
@@ -84,5 +108,6 @@ BUILDERS: dict[str, Any] = {
     "classifier": classify.condition,
     "sparse model": _sparse_model,
     "feature map": _feature_map,
+    "point model": _point_model,
     "grid": Grid,
 }
