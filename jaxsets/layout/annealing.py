@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
 from jaxsets.core.numerics import Values, jit, namespace, with_entries
 from jaxsets.core.sets import PointSet
@@ -93,8 +93,8 @@ class Annealer(NamedTuple):
 
     def _stage(
         self, objective: Objective, layout: PointSet, moves: Moves, length: int
-    ) -> tuple[PointSet, Array]:
-        fewest = np.int32(self.counts[0]) if self.counts[0] < self.counts[1] else None
+    ) -> tuple[PointSet, Values]:
+        fewest = np.array(self.counts[0], np.int32) if self.counts[0] < self.counts[1] else None
         state = layout, objective.tally(layout), np.zeros_like(moves.luck)
         arguments = objective, self.frame, fewest, moves
         if self.compiled:

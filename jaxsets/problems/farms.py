@@ -67,8 +67,8 @@ def iea37_energies(layout: Sets, directions: int = 16) -> Float[Array, "*batch n
     Returns:
         The energies in MWh, of shape ``[*batch, n]``, with 0 for padding.
 
-    >>> iea37_energies([[0.0, 0.0], [0.0, 9e4]]).round().tolist()
-    [29345.0, 29346.0]
+    >>> iea37_energies([[0.0, 0.0], [1e6, 1e5]]).round().tolist()
+    [29346.0, 29346.0]
     """
     farms = as_sets(layout, "layout")
     return cropped(_padded_energies(farms, directions), farms.weights.shape)

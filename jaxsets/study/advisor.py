@@ -22,7 +22,8 @@ from jaxsets.study.point_surrogate import PointSurrogate
 from jaxsets.study.search import Effort, Search
 from jaxsets.study.trials import Trial
 
-# The surrogate takes over once it has so many runs, and so many numbers from them.
+# The surrogate takes over once it has so many runs, and so many numbers from them. A range of
+# counts needs one more run.
 FIRST_RUNS, FIRST_NUMBERS, FIRST_WITH_KERNEL = 2, 4, 8
 #: Each ask draws one of these factors on the surrogates' deviations.
 DARING, BOLD = (1.0, 0.5, 0.2), 2.0
@@ -30,7 +31,9 @@ DARING, BOLD = (1.0, 0.5, 0.2), 2.0
 BEST_PARENT = 0.6
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
-WANTED_CHANCE = 0.75
+# A run should work with this chance. A shortfall of the second counts as one unit of a limit.
+WANTED_CHANCE, CHANCE_UNIT = 0.75, 0.25
+RECENT = 8
 
 
 class Advisor:
@@ -87,10 +90,8 @@ class Advisor:
         """The most promising first."""
         seen, number = self._seen(history.trials), history.next_ask
         runs, has_kernel = len(seen.modelled), self.kernel is not None
-        if (
-            runs >= (FIRST_WITH_KERNEL if has_kernel else FIRST_RUNS)
-            and seen.numbers >= FIRST_NUMBERS
-        ):
+        first = FIRST_WITH_KERNEL if has_kernel else FIRST_RUNS + (self.counts[0] < self.counts[1])
+        if runs >= first and seen.numbers >= FIRST_NUMBERS:
             rng = np.random.default_rng([self.seed, number])
             effort = Effort.of(self.counts[1], len(self.site.fixed), runs, seen.numbers, has_kernel)
             # If the surrogates find only what was tried, they get a second and bolder chance.
@@ -132,10 +133,12 @@ class Advisor:
     def _risk(self, seen: Observations, rng: np.random.Generator) -> Draw:
         """By how much a layout's chance to work falls short of the least that will do."""
         runs, surrogate = seen.successes(), self._surrogate("success")
-        # Where runs fail at random, no layout is much safer than those that worked.
-        chances = surrogate.predict(runs, [run.layout for run in runs if run.total][-32:]).mean
-        wanted = min(WANTED_CHANCE, float(np.quantile(chances, 0.25)))
-        return surrogate.draw(runs, [], rng, 0).above(wanted, -1)
+        chances = surrogate.predict(runs, [run.layout for run in runs if run.total][-64:]).mean
+        # Where runs fail at random, no layout is much safer than those that worked. A search
+        # presses on the limit and finds the model's errors, so recent failures raise the limit.
+        failing = 1 - seen.worked[-RECENT:].mean()
+        wanted = min(max(WANTED_CHANCE, failing), np.quantile(chances, max(failing, 0.25)))
+        return surrogate.draw(runs, [], rng, 0).above(wanted, -CHANCE_UNIT)
 
     def _seen(self, trials: Sequence[Trial]) -> Observations:
         return Observations.of(trials, self.centre, self.signs)

@@ -120,7 +120,7 @@ class KernelSurrogate:
         return Draw([Bound(self._standard(runs, pending), *numbers)], [spread], shift, 0, spread)
 
     def _standard(self, runs: list[Run], pending: list[np.ndarray]) -> Model:
-        """The posterior of the standardised values. Predictions for pending layouts count as true."""
+        """Of the standardised values. Predictions for pending layouts count as true."""
         fit, layouts = self._fit(runs), [run.layout for run in runs]
         y = fit.standardized(np.array([run.total for run in runs]))
         model = self.cache.likelihood(layouts, y).model(fit.values, 0, 1)

@@ -30,10 +30,14 @@ class Opening:
         return spread(self.site, self.random(number), rng, POWERS[turn % len(POWERS)])
 
     def random(self, number: int) -> np.ndarray:
-        """A layout of a random count, close to uniform over all that are feasible."""
-        batch, row = divmod(number, BATCH)
+        """A feasible layout with no pattern."""
+        (batch, row), (low, high) = divmod(number, BATCH), self.counts
         if batch not in self._batches:
-            seed = np.random.default_rng([self.seed, 0, batch + 2]).integers(2**31)
-            drawn = self.site.sample(jax.random.key(seed), BATCH, self.counts)
-            self._batches[batch] = [layout.astype(np.float64) for layout in drawn.unpad()]
+            rng = np.random.default_rng([self.seed, 0, batch + 2])
+            drawn = self.site.sample(jax.random.key(rng.integers(2**31)), BATCH, high).unpad()
+            # The first runs span the counts, or a model could not tell what one more point does.
+            counts = [high, low, (low + high) // 2, *rng.integers(low, high + 1, BATCH - 3)]
+            self._batches[batch] = [
+                x[:n].astype(np.float64) for x, n in zip(drawn, counts, strict=True)
+            ]
         return self._batches[batch][row]

@@ -26,14 +26,14 @@ QUENCH, QUENCH_STEPS = 0.15, (0.5, 0.02)
 MELTS = 0.5
 POLISH_STEPS, POLISH_STEP, POLISHED_GRIDS = 30, 0.05, 2
 
-MOVES_PER_PAIR, FEWEST_MOVES, FEWEST_PER_POINT = 4, 48, 8
+MOVES_PER_PAIR, FEWEST_MOVES, FEWEST_PER_POINT = 4, 16, 10
 #: The most pairs of points that one ask may visit, in its moves and in its grids.
 PAIRS_IN_MOVES, PAIRS_IN_GRIDS = 2_000_000, 500_000
 FEWEST_GRIDS, MOST_GRIDS = 4, 64
-#: Up to so many moves in each ask, NumPy makes them sooner than XLA compiles them.
-FEW_MOVES = 100
-#: Polishing takes seconds to compile, so it waits until the runs have had so many points.
-POINTS_TO_POLISH = 512
+#: Compiling takes seconds. XLA makes the moves once there are so many in an ask, or so many runs.
+MOVES_TO_COMPILE, RUNS_TO_COMPILE = 100, 16
+#: Likewise, polishing waits for so many runs, or for so many points in all of them.
+RUNS_TO_POLISH, POINTS_TO_POLISH = 32, 512
 
 #: A score and its layout.
 type Found = tuple[float, np.ndarray]
@@ -55,9 +55,9 @@ class Effort(NamedTuple):
         share = min((numbers / (16 * n)) ** 0.5, 1, 20 * n / numbers) * min(1, 50 / runs)
         fewest = min(FEWEST_MOVES + FEWEST_PER_POINT * n, most / 8)
         moves = round(max(share * min(MOVES_PER_PAIR * n * n, most), fewest))
-        polish = traced or runs * n >= POINTS_TO_POLISH
+        polish = traced or runs >= RUNS_TO_POLISH or runs * n >= POINTS_TO_POLISH
         count = int(np.clip(PAIRS_IN_GRIDS // (n * (n + fixed)), FEWEST_GRIDS, MOST_GRIDS))
-        compiled = polish or moves > FEW_MOVES or not on_cpu()
+        compiled = polish or moves > MOVES_TO_COMPILE or runs >= RUNS_TO_COMPILE or not on_cpu()
         return Effort(moves, count if polish else max(count // 4, 2), compiled, polish)
 
 
@@ -120,8 +120,10 @@ class Search:
         self, goal: Goal, starts: list[np.ndarray], rng: np.random.Generator
     ) -> list[Found]:
         batch, step = padded(starts, self.counts[1]), POLISH_STEP * np.exp(0.7 * rng.normal())
-        options = {"steps": POLISH_STEPS, "step_size": float(step * self.pitch)}
-        result = maximize(score_of, batch, self.site, args=(goal,), **options)
+        size = float(step * self.pitch)
+        result = maximize(
+            score_of, batch, self.site, args=(goal,), steps=POLISH_STEPS, step_size=size
+        )
         found = zip(np.asarray(result.values).tolist(), result.layouts.unpad(), strict=True)
         return [(score, layout) for score, layout in found if not np.isnan(score)]
 

@@ -4,6 +4,11 @@ import pytest
 import jaxsets as js
 
 
+@pytest.fixture(autouse=True)
+def soon_compiled(unoptimized):
+    """These studies are tiny, and spend their time compiling."""
+
+
 @pytest.fixture
 def site():
     return js.sites.Box([0, 0], [1, 1], min_spacing=0.1)

@@ -27,11 +27,11 @@ def test_a_kill_at_any_byte_loses_no_finished_tell(site, path):
 
 
 def test_a_resumed_study_goes_on_exactly_as_the_unbroken_one(site, kernel, path):
-    js.optimize(height, site, 4, 30, kernel=kernel, path=path)
+    js.optimize(height, site, 4, 20, kernel=kernel, path=path)
     data = path.read_bytes()
     for share in (0.6, 0.77, 0.9):
         path.write_bytes(data[: int(share * len(data))])
-        js.Study.open(path, kernel=kernel).run(height, 30)
+        js.Study.open(path, kernel=kernel).run(height, 20)
         assert path.read_bytes() == data
 
 

@@ -27,7 +27,7 @@ def test_a_few_runs_with_values_for_each_point_find_the_optimum(site, direction,
     def simulate(layout):
         return js.Outcome(per_point=sign * nearness(layout).per_point)
 
-    study = js.optimize(simulate, site, 3, 8, direction=direction)
+    study = js.optimize(simulate, site, 3, 12, direction=direction)
     # A triangle about the peak, with sides of the spacing.
     assert -0.0115 < sign * study.best.value <= -0.01
     assert all(site.feasible(trial.layout, tolerance=0) for trial in study.trials)
@@ -36,10 +36,7 @@ def test_a_few_runs_with_values_for_each_point_find_the_optimum(site, direction,
 
 def test_the_points_say_how_many_are_worth_having(site):
     def simulate(layout):
-        gaps = np.linalg.norm(layout[:, None] - layout, axis=-1)
-        return js.Outcome(
-            per_point=1 - 0.125 * (len(layout) - 1) + 0 * gaps[0] + 0.01 * layout[:, 0]
-        )
+        return js.Outcome(per_point=1 - 0.125 * (len(layout) - 1) + 0.01 * layout[:, 0])
 
     assert len(js.optimize(simulate, site, (2, 6), 12).best.layout) in (4, 5)
 

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -67,11 +68,11 @@ def westward(layout):
 
 
 @pytest.fixture
-def told(site, kernel):
+def told(site):
     """Makes a study that was told these values, each a function of a random layout."""
-    layouts = js.Study(site, 4, seed=1).ask(64)
+    layouts = np.asarray(site.sample(jax.random.key(1), 64, 4), float)
 
-    def tell(values, direction="maximize"):
+    def tell(values, direction="maximize", kernel=None):
         study = js.Study(site, 4, kernel=kernel, direction=direction)
         for layout, value in zip(layouts, values, strict=False):
             study.tell(layout, value(layout) if callable(value) else value)
@@ -82,8 +83,8 @@ def told(site, kernel):
 
 @pytest.mark.parametrize("direction", ["maximize", "minimize"])
 @pytest.mark.parametrize("penalty", [-1e10, -1e100, 1e10, 1e300])
-def test_a_penalty_moves_no_other_prediction(told, site, penalty, direction):
-    study = told([westward] * 21, direction)
+def test_a_penalty_moves_no_other_prediction(told, site, kernel, penalty, direction):
+    study = told([westward] * 12, direction, kernel)
     layouts, recommended = [trial.layout for trial in study.trials], study.recommended
     before = study.predict(layouts)
     study.tell(study.ask(), penalty)

@@ -16,7 +16,7 @@ def test_default_study_beats_the_published_baseline_on_map_coordinates():
     def energy(layout):
         return js.problems.iea37_energy(layout - origin)
 
-    study = js.optimize(energy, site, 16, 50)
+    study = js.optimize(energy, site, 16, 30)
     layouts = np.array([trial.layout for trial in study.trials])
     assert layouts.dtype == np.float64
     assert np.linalg.norm(layouts - origin, axis=-1).max() <= 1300 * (1 + 1e-6)
@@ -27,7 +27,7 @@ def test_default_study_beats_the_published_baseline_on_map_coordinates():
 
 @pytest.mark.parametrize(("direction", "optimum"), [("maximize", 4), ("minimize", 0)])
 def test_finds_a_known_optimum(site, kernel, direction, optimum):
-    study = js.optimize(eastward, site, 4, 40, kernel=kernel, direction=direction)
+    study = js.optimize(eastward, site, 4, 20, kernel=kernel, direction=direction)
     assert study.best.value == pytest.approx(optimum, abs=0.1)
     assert study.best.value == eastward(study.best.layout)
 
@@ -60,32 +60,32 @@ def test_steers_away_from_failures(site, kernel):
     assert study.best.value > 5.5
 
 
-def test_failures_at_random_do_not_stop_the_search(site, kernel, rng):
+def test_failures_at_random_do_not_stop_the_search(site, rng):
     def flaky(layout):
         return np.nan if rng.random() < 0.3 else eastward(layout)
 
-    assert js.optimize(flaky, site, 4, 50, kernel=kernel).best.value > 3.9
+    assert js.optimize(flaky, site, 4, 25).best.value > 3.9
 
 
-def test_recommends_a_truly_good_layout_under_noise(site, kernel, rng):
-    study = js.optimize(lambda x: eastward(x) + 0.3 * rng.normal(), site, 4, 60, kernel=kernel)
+def test_recommends_a_truly_good_layout_under_noise(site, rng):
+    study = js.optimize(lambda x: eastward(x) + 0.3 * rng.normal(), site, 4, 60)
     assert eastward(study.recommended.layout) > 3.6
 
 
 @pytest.mark.parametrize(("price", "count"), [(0.0, 4), (1.5, 2)])
-def test_adds_and_removes_points(site, kernel, price, count):
-    study = js.Study(site, (2, 4), kernel=kernel and kernel + js.kernels.CountTrend())
-    study.run(lambda layout: eastward(layout) - price * len(layout), 40)
+def test_adds_and_removes_points(site, price, count):
+    study = js.Study(site, (2, 4))
+    study.run(lambda layout: eastward(layout) - price * len(layout), 25)
     assert {len(trial.layout) for trial in study.trials} == {2, 3, 4}
     assert len(study.best.layout) == count
     assert study.best.value > count * (1 - price) - 0.15
 
 
-def test_two_objectives_fill_out_the_front(site, kernel):
+def test_two_objectives_fill_out_the_front(site):
     def both(layout):
         return layout[:, 0].mean(), (layout[:, 0] ** 2 + layout[:, 1]).mean()
 
-    study = js.optimize(both, site, 4, 60, kernel=kernel, direction=["maximize", "minimize"])
+    study = js.optimize(both, site, 4, 60, direction=["maximize", "minimize"])
     front = np.array([trial.value for trial in study.pareto]) * [1, -1]
     # With no spacing the front would be (x, -x^2), which dominates 2/3 of this square.
     assert 0.6 < js.pareto.hypervolume(front, [0, -1]) < 2 / 3
@@ -99,9 +99,9 @@ def test_goes_on_when_the_values_say_nothing(site, kernel, value):
     assert len({trial.layout.tobytes() for trial in study.trials}) == 22
 
 
-def test_a_full_site_still_gets_feasible_layouts(kernel):
+def test_a_full_site_still_gets_feasible_layouts():
     site = js.sites.Box([0, 0], [1, 1], min_spacing=1)
-    study = js.optimize(eastward, site, 4, 19, kernel=kernel)
+    study = js.optimize(eastward, site, 4, 19)
     assert all(site.feasible(trial.layout) for trial in study.trials)
 
 

@@ -83,7 +83,7 @@ def basis_for(site: Site, n: int) -> Basis:
     )
 
 
-def angular_terms[V: Values](direction: list[V]) -> list[tuple[int, V]]:
+def angular_terms(direction: list[Values]) -> list[tuple[int, Values]]:
     """Low harmonics of a unit vector, with their orders. Reversing it flips the odd ones."""
     terms = [(0, 1 + 0 * direction[0])]
     if len(direction) == 2:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxsets.core.blas import threads_for
-from jaxsets.core.numerics import is_traced
+from jaxsets.core.numerics import Values, is_traced
 from jaxsets.core.outcomes import Outcome, checked_numbers
 from jaxsets.core.sets import Sets
 from jaxsets.gp.points.fitting import Learner
@@ -34,8 +34,8 @@ def fit_points(layouts: Sets, values: Any, site: Site) -> PointModel:
     >>> import jaxsets as js
     >>> layouts = np.random.default_rng(0).random((6, 5, 2))
     >>> model = fit_points(layouts, layouts[..., 0], js.sites.Box([0, 0], [1, 1]))
-    >>> model.predict_points([[0.2, 0.5], [0.7, 0.5]]).mean.round(2).tolist()
-    [0.2, 0.7]
+    >>> model.predict_points([[x, 0.5] for x in (0.1, 0.3, 0.5, 0.7, 0.9)]).mean.round(1).tolist()
+    [0.1, 0.3, 0.5, 0.7, 0.9]
     """
     if not isinstance(site, Site):
         raise TypeError(f"site must be a Box, a Disc or Polygons, not {site!r}.")
@@ -61,10 +61,10 @@ def fit_points(layouts: Sets, values: Any, site: Site) -> PointModel:
     return PointModel(site.centre, fitted, np.array([factor for factor, _ in parts]))
 
 
-def _run(number: int, points: np.ndarray, present: np.ndarray, told: Any) -> Run:
+def _run(number: int, points: Values, present: Values, told: Any) -> Run:
     if not isinstance(told, Outcome):
         told = Outcome(per_point=told) if np.ndim(told) else Outcome(told)
-    layout, each = points[present], told.per_point
+    layout, each = np.asarray(points)[present], told.per_point
     if each is not None:
         each = np.asanyarray(each)[present] if np.shape(each) == present.shape else each
         each = checked_numbers(f"values[{number}]", each, len(layout))

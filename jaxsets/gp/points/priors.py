@@ -24,7 +24,7 @@ DOUBT = 3.0
 
 
 class Term(NamedTuple):
-    """The prior deviations of some weights, and what each hyperparameter adds to their log variances."""
+    """Some weights' prior deviations, and what hyperparameters add to their log variances."""
 
     deviations: np.ndarray
     effects: dict[str, np.ndarray | float]

@@ -9,7 +9,8 @@ sum over them, so a move updates it in one pass. Points are in the coordinates o
 Concrete values stay in NumPy, where a fit has nothing to compile.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -115,7 +116,9 @@ class Shadows(NamedTuple):
         u = xp.minimum(tangents * (1 / breadth)[..., None], FAINTEST)
         flat, sharp = share(weights.profile)
         exponent = u * (flat - 1 + u * (flat * (sharp - 1) - flat * sharp * u * u))
-        strength = depth[..., None] * xp.exp(xp.maximum(exponent, -FAINTEST))
+        strength = depth[..., None] * (
+            xp.exp(xp.maximum(exponent, -FAINTEST)) - math.exp(-FAINTEST)
+        )
         return Shadows(xp.copysign(strength, cosines), u, breadth)
 
 
@@ -128,7 +131,7 @@ def fading_terms(basis: Basis, links: Links) -> Float[Values, "*m shape-1"]:
 def exchange(weights: Weights, links: Links, shadows: Shadows) -> tuple[Exposure, Exposure]:
     """What a point does to each of its neighbours, and each of them does to it."""
     xp, profiles = namespace(shadows), product(links.radial, weights.pairs.T)
-    parts = [0, 0]
+    parts: list[Any] = [0, 0]
     for k, (order, angular) in enumerate(angular_terms(links.direction)):
         parts[order % 2] += links.fade * angular * profiles[..., k]
     (even, odd), pools = parts, [xp.maximum(shadows.signed, 0), xp.maximum(-shadows.signed, 0)]
