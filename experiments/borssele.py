@@ -14,8 +14,8 @@ import jaxsets as js
 
 #: In MWh: the lowest and the highest of the eight results in Thomas et al. (2023).
 PUBLISHED = 2_905_646, 2_913_221
-BUDGETS = {"points": 20, "totals": 100}
-CHECKPOINTS = 1, 5, 10, 20, 100
+BUDGETS = {"points": 20, "totals": 40}
+CHECKPOINTS = 1, 5, 10, 20, 40
 
 
 def run(farm, turbines, told, budget, seed):

@@ -50,7 +50,7 @@ def spreading(simulator, seed):
     return simulator.values(spread_out(simulator.site, simulator.n, seed)).sum()
 
 
-def by_topfarm(counter, start, seed, gradient):
+def by_topfarm(counter, start, seed):
     from topfarm import TopFarmProblem, easy_drivers
     from topfarm.constraint_components.boundary import (
         ExclusionZone,
@@ -70,22 +70,17 @@ def by_topfarm(counter, start, seed, gradient):
         layout = np.column_stack([x, y]) + site.centre
         return counter.record(layout, values(layout).sum())
 
-    if gradient:
-        # SLSQP's first step is the gradient itself, and this scale makes it about 100 m.
-        driver, scale = easy_drivers.EasyScipyOptimizeDriver(maxiter=10**4, disp=False), 1e-5
-    else:
-        steps, scale = RandomizeTurbinePosition_Circle(max_step=site.size / 2), 1
-        driver = easy_drivers.EasyRandomSearchDriver(steps, max_iter=10**6, max_time=10**6)
+    steps = RandomizeTurbinePosition_Circle(max_step=site.size / 2)
+    driver = easy_drivers.EasyRandomSearchDriver(steps, max_iter=10**6, max_time=10**6)
     np.random.seed(seed)
     TopFarmProblem(
         dict(zip("xy", (start - site.centre).T, strict=True)),
-        CostModelComponent("xy", n, energy, maximize=True, step={"x": 1.0, "y": 1.0}),
+        CostModelComponent("xy", n, energy, maximize=True),
         driver=driver,
         constraints=[
             XYBoundaryConstraint(zones, "multi_polygon"),
             SpacingConstraint(site.min_spacing),
         ],
-        expected_cost=scale,
         reports=False,
     ).optimize()
 
@@ -115,28 +110,32 @@ def by_floris(counter, start, seed, gradient):
         if gradient:
             LayoutOptimizationScipy(model, corners, min_dist=spacing).optimize()
         else:
-            LayoutOptimizationRandomSearch(
+            search = LayoutOptimizationRandomSearch(
                 model,
                 corners,
                 min_dist=spacing,
                 n_individuals=1,
                 relegation_number=0,
-                interface=None,
                 seconds_per_iteration=10**6,
                 total_optimization_seconds=10**6,
                 use_dist_based_init=False,
                 random_seed=seed,
-            ).optimize()
+            )
+            search._PoolExecutor = None  # In this process, where the calls are counted.
+            search.optimize()
 
 
 def peer(name, seed, gradient):
     """The tool's own optimiser on totals, from the spread layout. SLSQP takes differences."""
-    if "farm" not in name:
+    if "farm" not in name or (gradient and "FLORIS" not in name):
         return np.nan
     counter = Counter(simulator := simulators.SIMULATORS[name]())
     start = spread_out(simulator.site, simulator.n, seed)
     with contextlib.suppress(Spent), contextlib.redirect_stdout(io.StringIO()):
-        (by_floris if "FLORIS" in name else by_topfarm)(counter, start, seed, gradient)
+        if "FLORIS" in name:
+            by_floris(counter, start, seed, gradient)
+        else:
+            by_topfarm(counter, start, seed)
     return counter.best
 
 
@@ -147,9 +146,9 @@ def on_simulator(method, **options):
 ENTRANTS = {
     "Random layout": on_simulator(random_layouts),
     "Spread out": on_simulator(spreading),
-    **{f"Points {k}": on_simulator(study, calls=k, each_point=True) for k in (15, 20, 60)},
+    **{f"Points {k}": on_simulator(study, calls=k, each_point=True) for k in (15, 20, 40)},
     **{f"Totals {k}": on_simulator(study, calls=k, each_point=False) for k in (36, 100)},
-    "Tool's SLSQP": functools.partial(peer, gradient=True),
+    "FLORIS's SLSQP": functools.partial(peer, gradient=True),
     "Tool's random search": functools.partial(peer, gradient=False),
 }
 

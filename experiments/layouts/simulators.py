@@ -80,7 +80,7 @@ def top_hat_farm():
     from py_wake.examples.data.hornsrev1 import wt_x, wt_y
 
     area = shapely.MultiPoint(np.column_stack([wt_x, wt_y]).astype(float)).convex_hull
-    values = energies_of(top_hat_model(), wd=np.arange(0, 360, 2), ws=np.arange(5, 25, 3))
+    values = energies_of(top_hat_model(), wd=np.arange(0, 360, 3), ws=np.arange(6, 20, 4))
     return Simulator(js.sites.Polygons([area], min_spacing=320), 80, values)
 
 
@@ -92,13 +92,16 @@ def floris_model():
     shares += 0.5 * np.exp(6 * np.cos(np.radians(bearings - 20)) - 6)
     settings = FlorisModel.get_defaults()
     settings["solver"]["turbine_grid_points"] = 1
+    # These model yawed rotors, which this farm has none of.
+    for effect in ("secondary_steering", "yaw_added_recovery", "transverse_velocities"):
+        settings["wake"][f"enable_{effect}"] = False
     model = FlorisModel(settings)
     model.set(wind_data=WindRose(bearings, np.array([9.0]), 0.06, shares[:, None] / shares.sum()))
     return model
 
 
 def floris_farm():
-    """30 turbines of 5 MW on an L, with FLORIS's Gauss-curl hybrid and its added turbulence."""
+    """30 turbines of 5 MW on an L, with FLORIS's Gaussian wakes and added turbulence."""
     model = floris_model()
 
     def energies(layout):

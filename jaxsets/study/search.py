@@ -24,11 +24,11 @@ STEP = 2.4
 QUENCH, QUENCH_STEPS = 0.15, (0.5, 0.02)
 #: The share of asks that melt their start. The others warm it by a random amount.
 MELTS = 0.5
-POLISH_STEPS, POLISH_STEP, POLISHED_GRIDS = 30, 0.05, 2
+POLISH_STEPS, POLISH_STEP, POLISHED_GRIDS = (3, 30), 0.05, 2
 
 MOVES_PER_PAIR, FEWEST_MOVES, FEWEST_PER_POINT = 4, 16, 10
-#: The most pairs of points that one ask may visit, in its moves and in its grids.
-PAIRS_IN_MOVES, PAIRS_IN_GRIDS = 2_000_000, 500_000
+#: The most pairs of points that one ask may visit, in its moves, its grids and each polish.
+PAIRS_IN_MOVES, PAIRS_IN_GRIDS, PAIRS_IN_POLISH = 2_000_000, 500_000, 1_000_000
 FEWEST_GRIDS, MOST_GRIDS = 4, 64
 #: Compiling takes seconds. XLA makes the moves once there are so many in an ask, or so many runs.
 MOVES_TO_COMPILE, RUNS_TO_COMPILE = 100, 16
@@ -45,7 +45,8 @@ class Effort(NamedTuple):
     moves: int
     grids: int
     compiled: bool
-    polish: bool
+    #: The number of steps by gradient, which may be 0.
+    polish: int
 
     @staticmethod
     def of(n: int, fixed: int, runs: int, numbers: int, traced: bool) -> Effort:
@@ -58,7 +59,8 @@ class Effort(NamedTuple):
         polish = traced or runs >= RUNS_TO_POLISH or runs * n >= POINTS_TO_POLISH
         count = int(np.clip(PAIRS_IN_GRIDS // (n * (n + fixed)), FEWEST_GRIDS, MOST_GRIDS))
         compiled = polish or moves > MOVES_TO_COMPILE or runs >= RUNS_TO_COMPILE or not on_cpu()
-        return Effort(moves, count if polish else max(count // 4, 2), compiled, polish)
+        steps = int(np.clip(PAIRS_IN_POLISH // (n * (n + fixed)), *POLISH_STEPS))
+        return Effort(moves, count if polish else max(count // 4, 2), compiled, steps * polish)
 
 
 class Search:
@@ -78,7 +80,7 @@ class Search:
         laid = self._best_grids(goal, rng, effort)
         if effort.polish:
             others = [*laid, *[start] * POLISHED_GRIDS][:POLISHED_GRIDS]
-            found += self._polished(goal, [found[0][1], start, *others], rng)
+            found += self._polished(goal, [found[0][1], start, *others], rng, effort.polish)
         else:
             brief = effort._replace(moves=effort.moves // 3)
             found += [self._annealed(goal, x, rng, brief, None) for x in (start, *laid[:1])]
@@ -117,13 +119,11 @@ class Search:
         return [laid[i] for i in np.argsort(-scores)]
 
     def _polished(
-        self, goal: Goal, starts: list[np.ndarray], rng: np.random.Generator
+        self, goal: Goal, starts: list[np.ndarray], rng: np.random.Generator, steps: int
     ) -> list[Found]:
         batch, step = padded(starts, self.counts[1]), POLISH_STEP * np.exp(0.7 * rng.normal())
         size = float(step * self.pitch)
-        result = maximize(
-            score_of, batch, self.site, args=(goal,), steps=POLISH_STEPS, step_size=size
-        )
+        result = maximize(score_of, batch, self.site, args=(goal,), steps=steps, step_size=size)
         found = zip(np.asarray(result.values).tolist(), result.layouts.unpad(), strict=True)
         return [(score, layout) for score, layout in found if not np.isnan(score)]
 

@@ -72,8 +72,8 @@ def _of_points(
     parts = Weights(
         base=xp.ones_like(gain),
         field=features,
-        pairs=gain * pairs.reshape(*interaction.shape, -1),
-        rose=gain * product(saturated.reshape(*interaction.shape, -1), basis.harmonics),
+        pairs=gain * pairs.reshape(*interaction.shape, weights.pairs.size),
+        rose=gain * product(saturated.reshape(*interaction.shape, rose.size), basis.harmonics),
         local=local,
         whole=weights.whole,
         depth=gain * depth,
