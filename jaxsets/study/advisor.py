@@ -34,6 +34,9 @@ REPEAT = 2e-3
 # A run should work with this chance. A shortfall of the second counts as one unit of a limit.
 WANTED_CHANCE, CHANCE_UNIT = 0.75, 0.25
 RECENT = 8
+# After many runs about one optimum, a model knows little else. So this share of the later asks
+# prefers a layout with a point that is so many pitches from the start's.
+RUNS_TO_ROAM, ROAMING, NEAR = 40, 0.4, 0.3
 
 
 class Advisor:
@@ -102,7 +105,10 @@ class Advisor:
                 ]
                 parent = best[min(rng.geometric(BEST_PARENT), len(best)) - 1] if best else None
                 start = self._opening.random(number) if parent is None else seen.layouts[parent]
-                yield from self._search.candidates(goal, start, rng, effort)
+                found = self._search.candidates(goal, start, rng, effort)
+                if runs >= RUNS_TO_ROAM and rng.random() < ROAMING:
+                    found.sort(key=lambda x: separation(x, start) < NEAR * self._search.pitch)
+                yield from found
         yield self._opening.layout(number)
 
     def _goal(

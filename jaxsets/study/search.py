@@ -24,7 +24,10 @@ STEP = 2.4
 QUENCH, QUENCH_STEPS = 0.15, (0.5, 0.02)
 #: The share of asks that melt their start. The others warm it by a random amount.
 MELTS = 0.5
-POLISH_STEPS, POLISH_STEP, POLISHED_GRIDS = (3, 30), 0.05, 2
+#: A polish's typical first step in pitches, and how many grids it takes.
+POLISH_STEP, POLISHED_GRIDS = 0.05, 2
+#: Its number of steps. A layout too large for the least gets none.
+LEAST_POLISH, MOST_POLISH = 10, 30
 
 MOVES_PER_PAIR, FEWEST_MOVES, FEWEST_PER_POINT = 4, 16, 10
 #: The most pairs of points that one ask may visit, in its moves, its grids and each polish.
@@ -56,11 +59,14 @@ class Effort(NamedTuple):
         share = min((numbers / (16 * n)) ** 0.5, 1, 20 * n / numbers) * min(1, 50 / runs)
         fewest = min(FEWEST_MOVES + FEWEST_PER_POINT * n, most / 8)
         moves = round(max(share * min(MOVES_PER_PAIR * n * n, most), fewest))
-        polish = traced or runs >= RUNS_TO_POLISH or runs * n >= POINTS_TO_POLISH
-        count = int(np.clip(PAIRS_IN_GRIDS // (n * (n + fixed)), FEWEST_GRIDS, MOST_GRIDS))
-        compiled = polish or moves > MOVES_TO_COMPILE or runs >= RUNS_TO_COMPILE or not on_cpu()
-        steps = int(np.clip(PAIRS_IN_POLISH // (n * (n + fixed)), *POLISH_STEPS))
-        return Effort(moves, count if polish else max(count // 4, 2), compiled, steps * polish)
+        pairs = n * (n + fixed)
+        due = traced or runs >= RUNS_TO_POLISH or runs * n >= POINTS_TO_POLISH
+        compiled = due or moves > MOVES_TO_COMPILE or runs >= RUNS_TO_COMPILE or not on_cpu()
+        count = int(np.clip(PAIRS_IN_GRIDS // pairs, FEWEST_GRIDS, MOST_GRIDS))
+        steps = min(PAIRS_IN_POLISH // pairs, MOST_POLISH)
+        if due and steps >= LEAST_POLISH:
+            return Effort(moves, count, compiled, steps)
+        return Effort(moves, count // 4, compiled, 0)
 
 
 class Search:
