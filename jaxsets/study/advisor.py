@@ -1,25 +1,21 @@
 """The next layout to try, from the history. It works on the site moved to the origin."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxsets.core.blas import threads_for
 from jaxsets.core.numerics import floating_type
 from jaxsets.gp.observations import check_kernel_for_gp
-from jaxsets.gp.points.fitting import Learner
 from jaxsets.pairwise import Kernel
 from jaxsets.sites import Site
-from jaxsets.study.aims import aim
-from jaxsets.study.goal import Draw, Goal
 from jaxsets.study.history import History
-from jaxsets.study.kernel_surrogate import KernelSurrogate, LayoutCache
 from jaxsets.study.matching import separation
 from jaxsets.study.observations import Observations
-from jaxsets.study.opening import BATCH, Opening
-from jaxsets.study.point_surrogate import PointSurrogate
+from jaxsets.study.opening import Opening
 from jaxsets.study.search import Effort, Search
+from jaxsets.study.surrogates import Surrogates
 from jaxsets.study.trials import Trial
 
 # The surrogate takes over once it has so many runs, and so many numbers from them. A range of
@@ -31,11 +27,9 @@ DARING, BOLD = (1.0, 0.5, 0.2), 2.0
 BEST_PARENT = 0.6
 # A layout this near to an earlier one, as a share of the site's size, would only repeat it.
 REPEAT = 2e-3
-# A run should work with this chance. A shortfall of the second counts as one unit of a limit.
-WANTED_CHANCE, CHANCE_UNIT = 0.75, 0.25
-RECENT = 8
 # After many runs about one optimum, a model knows little else. So this share of the later asks
-# prefers a layout with a point that is so many pitches from the start's.
+# prefers a layout unlike its start, as every ask prefers one unlike those that are pending. That
+# is a layout with a point that is so many pitches from all of theirs.
 RUNS_TO_ROAM, ROAMING, NEAR = 40, 0.4, 0.3
 
 
@@ -56,7 +50,7 @@ class Advisor:
             check_kernel_for_gp(kernel)
             site.frame(floating_type())  # Refuses coordinates that the type is too coarse for.
         self._opening = Opening(self.site, counts, seed)
-        self._surrogates: dict[tuple, PointSurrogate | KernelSurrogate] = {}
+        self._surrogates = Surrogates(kernel, self._opening, self.centre)
 
     def propose(self, history: History) -> np.ndarray:
         """The layout for the next ask."""
@@ -73,10 +67,7 @@ class Advisor:
         if not layouts:
             return (np.zeros((0, len(self.signs))),) * 2
         seen, centred = self._seen(trials), [layout - self.centre for layout in layouts]
-        found = [
-            self._surrogate("objective", k).predict(seen.runs(k), centred)
-            for k in range(len(self.signs))
-        ]
+        found = [self._surrogates.predict(seen, k, centred) for k in range(len(self.signs))]
         means, variances = np.stack(found, -1)
         return self.signs * means, variances
 
@@ -99,52 +90,21 @@ class Advisor:
             effort = Effort.of(self.counts[1], len(self.site.fixed), runs, seen.numbers, has_kernel)
             # If the surrogates find only what was tried, they get a second and bolder chance.
             for daring in (float(rng.choice(DARING)), BOLD):
-                goal, ranks = self._goal(history, seen, rng, daring)
+                goal, ranks = self._surrogates.goal(history, seen, rng, daring)
                 best = [
                     row for row in seen.modelled[np.argsort(-ranks)] if history.trials[row].feasible
                 ]
                 parent = best[min(rng.geometric(BEST_PARENT), len(best)) - 1] if best else None
                 start = self._opening.random(number) if parent is None else seen.layouts[parent]
                 found = self._search.candidates(goal, start, rng, effort)
+                avoided = [layout - self.centre for layout in history.pending.values()]
                 if runs >= RUNS_TO_ROAM and rng.random() < ROAMING:
-                    found.sort(key=lambda x: separation(x, start) < NEAR * self._search.pitch)
-                yield from found
+                    avoided.append(start)
+                near = NEAR * self._search.pitch
+                yield from sorted(
+                    found, key=lambda x: any(separation(x, y) < near for y in avoided)
+                )
         yield self._opening.layout(number)
-
-    def _goal(
-        self, history: History, seen: Observations, rng: np.random.Generator, daring: float
-    ) -> tuple[Goal, np.ndarray]:
-        """What to maximise, and how well each modelled trial does by it."""
-        pending = [layout - self.centre for layout in history.pending.values()]
-        values = seen.values[seen.modelled]
-        draws = [
-            self._surrogate("objective", k).draw(seen.runs(k), pending, rng, daring)
-            for k in range(len(self.signs))
-        ]
-        corner, sides = values.max(0), [draws[0].unit]
-        if len(draws) > 1:
-            feasible = np.array([history.trials[row].feasible for row in seen.modelled])
-            corner, sides = aim(values[feasible] if feasible.any() else values, rng)
-        margins = [
-            self._surrogate("constraint", k).draw(runs, [], rng, daring)
-            for k in range(history.limits)
-            if (runs := seen.margins(k))
-        ]
-        limits = [margin.above(0, -margin.unit) for margin in margins]
-        if seen.worked.any() and not seen.worked.all():
-            limits.append(self._risk(seen, rng))
-        gains = list(map(Draw.above, draws, corner, sides))
-        return Goal.of(gains, limits, self.counts[1]), ((values - corner) / sides).min(1)
-
-    def _risk(self, seen: Observations, rng: np.random.Generator) -> Draw:
-        """By how much a layout's chance to work falls short of the least that will do."""
-        runs, surrogate = seen.successes(), self._surrogate("success")
-        chances = surrogate.predict(runs, [run.layout for run in runs if run.total][-64:]).mean
-        # Where runs fail at random, no layout is much safer than those that worked. A search
-        # presses on the limit and finds the model's errors, so recent failures raise the limit.
-        failing = 1 - seen.worked[-RECENT:].mean()
-        wanted = min(max(WANTED_CHANCE, failing), np.quantile(chances, max(failing, 0.25)))
-        return surrogate.draw(runs, [], rng, 0).above(wanted, -CHANCE_UNIT)
 
     def _seen(self, trials: Sequence[Trial]) -> Observations:
         return Observations.of(trials, self.centre, self.signs)
@@ -159,19 +119,3 @@ class Advisor:
     @functools.cached_property
     def _search(self) -> Search:
         return Search(self.site, self.counts)
-
-    def _surrogate(self, *name: str | int) -> PointSurrogate | KernelSurrogate:
-        if name not in self._surrogates:
-            self._surrogates[name] = self._new_surrogate()
-        return self._surrogates[name]
-
-    @functools.cached_property
-    def _new_surrogate(self) -> Callable[[], PointSurrogate | KernelSurrogate]:
-        if self.kernel is None:
-            return functools.partial(PointSurrogate, Learner(self.site, self.counts[1]))
-        # Scales come from random layouts, which unlike the trials are always spread out. The
-        # kernel may hold positions, so it sees the user's coordinates.
-        kernel = self.kernel.initialize(
-            [self._opening.random(i) + self.centre for i in range(BATCH)]
-        )
-        return functools.partial(KernelSurrogate, LayoutCache(kernel, self.centre, self.counts[1]))

@@ -63,7 +63,8 @@ class PointSurrogate:
 
     def _fit_to(self, runs: list[Run]) -> Fit:
         # A later value can show an earlier one to be an outlier, so the count is no key.
-        key = hashlib.sha256(np.array([run.total for run in runs])).digest()
+        marks = [(run.total, run.per_point is None, run.layout.sum()) for run in runs]
+        key = hashlib.sha256(np.array(marks)).digest()
         if (fit := self._fits.pop(key, None)) is None:
             # A fit at a power of two starts afresh, which leaves the local optima of fewer runs
             # behind. The others start from it, so a resumed study repeats at most two.

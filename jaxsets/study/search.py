@@ -10,7 +10,8 @@ from jaxsets.core.sets import PointSet
 from jaxsets.layout import maximize
 from jaxsets.layout.annealing import Annealer
 from jaxsets.layout.grids import MOST_AXES, grids
-from jaxsets.sites import Site
+from jaxsets.sites import Site, repair
+from jaxsets.sites.frame import Frame
 from jaxsets.sites.spots import spots
 from jaxsets.study.goal import Goal, score_of
 from jaxsets.study.trials import padded
@@ -81,7 +82,10 @@ class Search:
     def candidates(
         self, goal: Goal, start: np.ndarray, rng: np.random.Generator, effort: Effort
     ) -> list[np.ndarray]:
-        """From a feasible start, the best first."""
+        """From a start that is feasible or nearly so, the best first."""
+        # A layout that came back rounded oversteps its limits, and no move would give that up.
+        if not self.site.feasible(start.astype(floating_type()), tolerance=0):
+            start = _separated(self.frame, self._padded(start)).unpad()
         found = [self._annealed(goal, start, rng, effort, min(rng.random() / (1 - MELTS), 1))]
         laid = self._best_grids(goal, rng, effort)
         if effort.polish:
@@ -140,3 +144,11 @@ class Search:
 @jit
 def _scores(layouts: PointSet, goal: Goal) -> jax.Array:
     return jax.lax.map(lambda layout: score_of(layout, goal), layouts)
+
+
+@jit
+def _separated(frame: Frame, layout: PointSet) -> PointSet:
+    local, _ = repair.separate(
+        frame, frame.to_local(layout.points), layout.mask, repair.PUSHES_PER_ROUND
+    )
+    return layout.with_points(frame.to_world(local))

@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 
 import jaxsets as js
-from jaxsets.study.search import Effort
+from jaxsets.gp.points.fitting import Learner
+from jaxsets.gp.points.runs import Run
+from jaxsets.study.goal import Goal
+from jaxsets.study.point_surrogate import PointSurrogate
+from jaxsets.study.search import Effort, Search
 
 LAYOUT = [[0.2, 0.2], [0.7, 0.7]]
 PEAK = np.array([0.3, 0.6])
@@ -123,3 +127,13 @@ def test_the_search_is_bounded_at_every_size():
     for n, fixed in [(1, 0), (81, 0), (2048, 0), (100, 10**5)]:
         effort = Effort.of(n, fixed, runs=20, numbers=20 * n, traced=False)
         assert effort.moves > 0 and effort.moves * (n + fixed) <= 2.1e6
+
+
+def test_a_search_from_a_layout_that_came_back_rounded_is_feasible_with_no_tolerance(rng):
+    site = js.sites.Disc((0, 0), 1, min_spacing=0.3)
+    start = np.array([[1.0004, 0], [0.9551, 0.2964]])
+    search, effort = Search(site, (2, 2)), Effort(moves=30, grids=1, compiled=False, polish=0)
+    runs = [Run(x, x[:, 0].sum(), x[:, 0]) for x in rng.uniform(-0.7, 0.7, (8, 2, 2))]
+    eastward = PointSurrogate(Learner(site, 2)).draw(runs, [], rng, 0)
+    found = search.candidates(Goal.of([eastward], [], 2), start, rng, effort)
+    assert site.feasible(found, tolerance=0).all() and found[0][:, 0].sum() > 1.95
