@@ -38,6 +38,8 @@ FEWEST_GRIDS, MOST_GRIDS = 4, 64
 MOVES_TO_COMPILE, RUNS_TO_COMPILE = 100, 16
 #: Likewise, polishing waits for so many runs, or for so many points in all of them.
 RUNS_TO_POLISH, POINTS_TO_POLISH = 32, 512
+#: It starts sooner for a model that so many runs with so many numbers have made sharp.
+SHARP_RUNS, SHARP_NUMBERS = 10, 100
 
 #: A score and its layout.
 type Found = tuple[float, np.ndarray]
@@ -61,7 +63,8 @@ class Effort(NamedTuple):
         fewest = min(FEWEST_MOVES + FEWEST_PER_POINT * n, most / 8)
         moves = round(max(share * min(MOVES_PER_PAIR * n * n, most), fewest))
         pairs = n * (n + fixed)
-        due = traced or runs >= RUNS_TO_POLISH or runs * n >= POINTS_TO_POLISH
+        sharp = runs >= SHARP_RUNS and numbers >= SHARP_NUMBERS
+        due = traced or sharp or runs >= RUNS_TO_POLISH or runs * n >= POINTS_TO_POLISH
         compiled = due or moves > MOVES_TO_COMPILE or runs >= RUNS_TO_COMPILE or not on_cpu()
         count = int(np.clip(PAIRS_IN_GRIDS // pairs, FEWEST_GRIDS, MOST_GRIDS))
         steps = min(PAIRS_IN_POLISH // pairs, MOST_POLISH)
