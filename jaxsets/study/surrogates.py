@@ -60,13 +60,18 @@ class Surrogates:
 
     def _risk(self, seen: Observations, rng: np.random.Generator) -> Draw:
         """By how much a layout's chance to work falls short of the least that will do."""
-        runs, surrogate = seen.successes(), self._surrogate("success")
+        runs, surrogate = seen.successes(), self._success
         chances = surrogate.predict(runs, [run.layout for run in runs if run.total][-64:]).mean
         # Where runs fail at random, no layout is much safer than those that worked. A search
         # presses on the limit and finds the model's errors, so recent failures raise the limit.
         failing = 1 - seen.worked[-RECENT:].mean()
         wanted = min(max(WANTED_CHANCE, failing), np.quantile(chances, max(failing, 0.25)))
         return surrogate.draw(runs, [], rng, 0).above(wanted, -CHANCE_UNIT)
+
+    @functools.cached_property
+    def _success(self) -> PointSurrogate:
+        """Never the user's kernel, which was chosen for the values, and may swing about a step."""
+        return PointSurrogate(Learner(self.site, self.counts[1]))
 
     def _surrogate(self, *name: str | int) -> PointSurrogate | KernelSurrogate:
         if name not in self._surrogates:

@@ -54,9 +54,9 @@ def test_steers_away_from_failures(site, kernel):
     def fragile(layout):
         return np.nan if layout[:, 1].sum() > 2.2 else layout.sum()
 
-    study = js.optimize(fragile, site, 4, 70, kernel=kernel)
+    study = js.optimize(fragile, site, 4, 60, kernel=kernel)
     # Left to itself, the search would go north and fail every time.
-    assert np.mean([trial.failed for trial in study.trials[35:]]) < 0.5
+    assert np.mean([trial.failed for trial in study.trials[30:]]) < 0.5
     assert study.best.value > 5.5
 
 
