@@ -24,10 +24,10 @@ WRECK = [(900, 700), (1500, 600), (1600, 1300), (1000, 1500)]
 SMALL_SITE = js.sites.Polygons([CORNER + LEASE], [CORNER + WRECK], setback=40, min_spacing=320)
 
 
-def speed_up(x, y):
+def speed_up(x, y, hill=0.1):
     """A ridge, a hill and a hollow, in metres from the small farm's corner."""
     ridge = 0.12 * np.exp(-(((y - x / 2 - 1300) / 350) ** 2))
-    hill = 0.1 * np.exp(-((x - 2500) ** 2 + (y - 400) ** 2) / 500**2)
+    hill = hill * np.exp(-((x - 2500) ** 2 + (y - 400) ** 2) / 500**2)
     return 1 + ridge + hill - 0.1 * np.exp(-((x - 500) ** 2 + (y - 300) ** 2) / 600**2)
 
 

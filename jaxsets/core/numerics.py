@@ -89,6 +89,17 @@ def namespace(tree: Any) -> ModuleType:
     return jnp if is_traced(tree) else np
 
 
+def product(left: Values, right: Values) -> Values:
+    """The matrix product, in full precision, and in NumPy for concrete values."""
+    if is_traced((left, right)):
+        return dot(left, right)
+    if left.ndim < 3 or right.ndim > 2:
+        return left @ right
+    # NumPy would call BLAS once for each matrix of the batch.
+    rows = left.reshape(-1, left.shape[-1]) @ right
+    return rows.reshape(*left.shape[:-1], *right.shape[1:])
+
+
 def with_entries(array: Values, index: Any, values: Any) -> Values:
     """A fresh array with these entries set. On the host that happens in place."""
     if is_traced((array, index, values)):

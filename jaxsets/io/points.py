@@ -1,7 +1,8 @@
-"""Tables of coordinates, and long tables of many sets."""
+"""Points from tables and GeoJSON, and long tables of many sets."""
 
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -15,8 +16,10 @@ from jaxsets.core.sets.columns import (
     may_be_label,
     plain_name,
 )
+from jaxsets.io import geojson
 from jaxsets.io.dialects import SPACES, is_number
-from jaxsets.io.files import PathLike, quoted, reading
+from jaxsets.io.files import PathLike, quoted, reading, text_of
+from jaxsets.io.projections import System, projected
 from jaxsets.io.tables import CHOOSE, Column, Table, read_table
 
 
@@ -27,6 +30,7 @@ def read_points(
     *,
     key: None = ...,
     decimal: str | None = ...,
+    crs: System | None = ...,
 ) -> np.ndarray: ...
 @overload
 def read_points(
@@ -35,6 +39,7 @@ def read_points(
     *,
     key: Column,
     decimal: str | None = ...,
+    crs: System | None = ...,
 ) -> dict[str, np.ndarray]: ...
 def read_points(
     path: PathLike,
@@ -42,8 +47,11 @@ def read_points(
     *,
     key: Column | None = None,
     decimal: str | None = None,
+    crs: System | None = None,
 ) -> np.ndarray | dict[str, np.ndarray]:
-    r"""Read one set of points from a table, or many from a long table. It needs ``jaxsets[io]``.
+    r"""Read one set of points from a table or GeoJSON, or many from a long table.
+
+    Tables need ``jaxsets[io]``. A name that ends in ``.geojson`` or ``.json`` is GeoJSON.
 
     Args:
         path: A text file of at most 128 MiB.
@@ -53,6 +61,8 @@ def read_points(
         key: The name or position of a column that tells each row's set. By default there is one
             set.
         decimal: The decimal mark, ``"."`` or ``","``. By default it is inferred.
+        crs: For GeoJSON, the system to project the points to, which needs ``jaxsets[maps]``. By
+            default it is the one that `write_points` was given, and otherwise they stay as written.
 
     Returns:
         A float64 ``[n, d]`` array. With a ``key``, a dict from each key's text to such an array, in
@@ -67,6 +77,11 @@ def read_points(
     ...     read_points(f"{folder}/farms.csv", key="farm")["b"].tolist()
     [[2.0, 3.0]]
     """
+    if Path(path).suffix.lower() in geojson.SUFFIXES:
+        if (columns, key, decimal) != (None,) * 3:
+            raise ValueError(f"columns=, key= and decimal= are for tables, but {path} is GeoJSON.")
+        with reading(path, geojson.MAX_BYTES) as file:
+            return _of_geojson(text_of(file), crs)
     wanted = [columns] if isinstance(columns, str | int) else columns
     asked = [plain_name(name) for name in [*(wanted or ()), key] if isinstance(name, str)]
 
@@ -88,6 +103,19 @@ def read_points(
 
     with reading(path) as file:
         return read_table(file, AXES.union(asked), decimal, interpret)
+
+
+def _of_geojson(text: str, crs: System | None) -> np.ndarray:
+    """The points, without any outlines beside them. A height counts if all have one."""
+    import shapely
+
+    shapes, _, source, plane = geojson.features(text, axes=3)
+    if not len(found := shapes[shapely.get_dimensions(shapes) == 0]):
+        raise ValueError("It holds no points.")
+    points = shapely.get_coordinates(found, include_z=bool(shapely.has_z(found).all()))
+    if (target := plane if crs is None else crs) is not None:
+        points[:, :2] = projected(points[:, :2], source, target)
+    return points
 
 
 def _coordinates(table: Table, key: int | None) -> list[int]:

@@ -45,12 +45,10 @@ def in_metres(shapes: np.ndarray, source: str | None, target: System | None) -> 
     if target == PLANAR:
         return shapes
     positions = shapely.get_coordinates(shapes)
-    small = (np.abs(positions) <= [180, 90]).all()
     if target is None:
-        _check_as_written(positions, source, small=bool(small))
+        _check_as_written(positions, source)
         return shapes
-    if source is None and not small:
-        raise ValueError("Its coordinates are no degrees, and it names no system. Leave crs= out.")
+    _check_source(positions, source)
     start, end = _system(source or WGS84), _system(target)
     if not end.is_projected:
         raise ValueError(f"crs must be a map projection, and {target!r} is none.")
@@ -59,11 +57,40 @@ def in_metres(shapes: np.ndarray, source: str | None, target: System | None) -> 
     return shapely.transform(_densified(shapes, project, start.is_geographic), project)
 
 
-def _check_as_written(positions: np.ndarray, source: str | None, *, small: bool) -> None:
+def to_degrees(positions: np.ndarray, source: System) -> np.ndarray:
+    """Longitude and latitude on WGS 84, the only system of RFC 7946."""
+    places = _transform(_system(source), _system(WGS84))(positions)
+    if not (np.isfinite(places).all() and (np.abs(places) <= [180, 90]).all()):
+        raise ValueError(f"The layout has a point that is not on the Earth in {source}.")
+    return places
+
+
+def projected(positions: np.ndarray, source: str | None, target: System) -> np.ndarray:
+    """From a file's system, which is WGS 84 unless it names another."""
+    if target == PLANAR:
+        return positions
+    _check_source(positions, source)
+    if not np.isfinite(
+        moved := _transform(_system(source or WGS84), _system(target))(positions)
+    ).all():
+        raise ValueError(f"It has a point that {target} cannot hold. Longitude comes first.")
+    return moved
+
+
+def _check_source(positions: np.ndarray, source: str | None) -> None:
+    if source is None and not _is_small(positions):
+        raise ValueError("Its coordinates are no degrees, and it names no system. Leave crs= out.")
+
+
+def _is_small(positions: np.ndarray) -> bool:
+    return bool((np.abs(positions) <= [180, 90]).all())
+
+
+def _check_as_written(positions: np.ndarray, source: str | None) -> None:
     # No angle is larger, so such numbers are lengths even in a file that claims degrees.
     could_be_angles = np.abs(positions).max() <= 400
     if source is None:
-        in_degrees = small
+        in_degrees = _is_small(positions)
     elif USUAL_DEGREES.search(source):
         in_degrees = could_be_angles
     elif UTM.fullmatch(source) and np.abs(positions[:, 0] - 500e3).max() <= 600e3:

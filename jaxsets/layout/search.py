@@ -63,8 +63,11 @@ class ByIdentity:
 
     def __init__(self, fn: Callable[..., ArrayLike]) -> None:
         self.fn = fn
+
+    @property
+    def key(self) -> tuple[int, int]:
         # A method is a new object each time that it is looked up.
-        self.key = (id(getattr(fn, "__self__", None)), id(getattr(fn, "__func__", fn)))
+        return id(getattr(self.fn, "__self__", None)), id(getattr(self.fn, "__func__", self.fn))
 
     def __hash__(self) -> int:
         return hash(self.key)

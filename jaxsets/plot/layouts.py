@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxsets.gp.points.kinds import MAX_KINDS
 from jaxsets.plot.canvas import MAIN, MUTED, Axes, axes, dots, points_of
 from jaxsets.sites import Site
 
@@ -14,7 +15,8 @@ def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **s
     Args:
         layout: An ``[n, d]`` array, a `PointSet`, a trial or an optimiser's result.
         site: A site, which adds its outline, its fixed points, and a disc of half the minimum
-            spacing in radius around each point. In a feasible layout no two overlap.
+            spacing in radius around each point. In a feasible layout no two overlap. A column
+            beyond the site's dimensions is the kind, and gives the colour.
         ax: The Matplotlib axes to draw on. By default those of a new figure.
         **style: Options for Matplotlib's ``scatter``.
 
@@ -26,6 +28,13 @@ def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **s
     'x'
     """
     points = points_of(getattr(layout, "layout", layout), "layout")
+    if site is not None and points.shape[1] == site.dimension + 1 and has_kinds(points):
+        style = (
+            {"c": [f"C{int(kind)}" for kind in points[:, -1]]} | style
+            if "color" not in style
+            else style
+        )
+        points = points[:, :-1]
     check_drawable(points, site)
     ax = axes(ax)
     if site is not None:
@@ -40,6 +49,11 @@ def layout(layout: Any, site: Site | None = None, *, ax: Axes | None = None, **s
     else:
         ax.set(yticks=[], adjustable="datalim", box_aspect=0.2)
     return ax
+
+
+def has_kinds(points: np.ndarray) -> bool:
+    """Whether the last column could be the points' kinds."""
+    return bool(np.isin(points[:, -1], range(MAX_KINDS)).all())
 
 
 def check_drawable(points: np.ndarray, site: Site | None) -> None:

@@ -98,7 +98,8 @@ def surrogate(
     if layout is None and not hasattr(model, "trials"):
         raise ValueError("Give the layout in which a point is to move.")
     layout = model.best if layout is None else layout
-    points = points_of(getattr(layout, "layout", layout), "layout")
+    whole = points_of(getattr(layout, "layout", layout), "layout")
+    points = whole[:, :-1] if getattr(model, "kinds", None) else whole
     site = site or getattr(model, "site", None)
     layouts.check_drawable(points, site)
     check_index("point", point, len(points))
@@ -107,8 +108,8 @@ def surrogate(
     lower, upper = site.bounds
     lines = np.linspace(lower, upper, resolution if site.dimension == 2 else 10 * resolution).T
     places = np.stack(np.meshgrid(*lines), -1).reshape(-1, site.dimension)
-    moved = np.repeat(points[None], len(places), 0)
-    moved[:, point] = places
+    moved = np.repeat(whole[None], len(places), 0)
+    moved[:, point, : site.dimension] = places
     mean, variance = (np.reshape(part, (len(moved), -1)) for part in model.predict(list(moved)))
     check_index("objective", objective, mean.shape[1])
     values = (mean if show == "mean" else np.sqrt(variance))[:, objective]

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import yaml
 from jaxtyping import Float
 
 from jaxsets.core.arguments import coordinates, positions
 from jaxsets.core.sets import Sets
 from jaxsets.io.files import PathLike, reading
+from jaxsets.io.yaml_files import yaml_of
 from jaxsets.problems.wakes import squared_loss
 from jaxsets.sites import Polygons
 
@@ -46,11 +46,11 @@ class Borssele:
 
     def __init__(self, boundary: PathLike, rose: PathLike) -> None:
         with reading(boundary, MAX_BYTES) as file:
-            parcels = _entry(_parsed(file.read_bytes()), "boundaries")
+            parcels = _entry(yaml_of(file), "boundaries")
             parcels = list(parcels.values()) if isinstance(parcels, dict) else parcels
             self.site = Polygons(parcels, min_spacing=2 * DIAMETER)
         with reading(rose, MAX_BYTES) as file:
-            wind = _entry(_parsed(file.read_bytes()), "definitions", "wind_inflow", "properties")
+            wind = _entry(yaml_of(file), "definitions", "wind_inflow", "properties")
             bearings, often, self._speeds, shares = (
                 coordinates(f"{name}.{part}", _entry(wind, name, part))
                 for name in ("direction", "speed")
@@ -76,13 +76,6 @@ class Borssele:
             share = np.clip((speeds - CUT_IN_SPEED) / (RATED_SPEED - CUT_IN_SPEED), 0, 1) ** 3
             energies += RATED_POWER * (share * (speeds < CUT_OUT_SPEED)) @ hours
         return energies
-
-
-def _parsed(data: bytes) -> Any:
-    try:
-        return yaml.safe_load(data)
-    except yaml.YAMLError as error:
-        raise ValueError(f"It is not YAML: {error}") from None
 
 
 def _entry(tree: Any, *keys: str) -> Any:

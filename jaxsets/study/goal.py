@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float
 
-from jaxsets.core.numerics import Values, floating_type, namespace
+from jaxsets.core.numerics import Values, floating_type, namespace, product
 from jaxsets.core.sets import PointSet
-from jaxsets.gp.points.terms import product
 
 # The share of the objectives' mean that joins their minimum, so that each always counts.
 AUGMENTATION = 0.05
@@ -40,6 +39,21 @@ class Draw(NamedTuple):
         factors = [factor / unit for factor in self.factors]
         return Draw(self.functions, factors, (self.offset - level) / unit, self.shift / unit, 1.0)
 
+    def at(self, layout: PointSet) -> float:
+        """On the host."""
+        totals = [function.total(function.tally(layout), layout) for function in self.functions]
+        return self.offset + self.shift * layout.capacity + float(np.dot(self.factors, totals))
+
+    def plus(self, other: Draw, sign: float) -> Draw:
+        """With another quantity added or subtracted."""
+        return Draw(
+            self.functions + other.functions,
+            self.factors + [sign * factor for factor in other.factors],
+            self.offset + sign * other.offset,
+            self.shift + sign * other.shift,
+            max(self.unit, other.unit),
+        )
+
 
 class Goal(NamedTuple):
     """The least of some gains, less a penalty for each limit that is above 0."""
@@ -60,6 +74,15 @@ class Goal(NamedTuple):
             column[-2:] = draw.shift, draw.offset + draw.shift * usual
         mix = mix.clip(-1e20, 1e20).astype(dtype := floating_type())
         return Goal(functions, mix[:, : len(gains)], mix[:, len(gains) :], np.asarray(usual, dtype))
+
+    @staticmethod
+    def flat(limits: list[Draw]) -> Goal:
+        """All layouts within the limits are equally good."""
+        return Goal.of([Draw([], [], 0, 0, 1)], limits, 0)
+
+    def unlimited(self) -> Goal:
+        """Of the same shape, so that it compiles nothing."""
+        return self._replace(limits=0 * self.limits)
 
     def tally(self, layout: PointSet) -> list[Any]:
         return [function.tally(layout) for function in self.functions]

@@ -1,6 +1,6 @@
-"""A file of JSON lines that only grows, kept in step with the history that it holds."""
+"""A file that only grows, shared between processes and kept in step with the history in it."""
 
-import codecs
+import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -9,23 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxsets.core.disk import sync_folder
-from jaxsets.study.history import History, Record
+from jaxsets.study import records
+from jaxsets.study.history import History
 from jaxsets.study.mutex import Mutex
+from jaxsets.study.records import Record
 
-FORMAT, VERSION = "jaxsets study", 2
-MAX_BYTES = 2**30
-# So many of the last bytes are compared before a write, to notice a file that was replaced.
+# The first line and so many of the last bytes are compared, to notice a file that was replaced.
 CHECKED_BYTES = 256
-_OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
-
-
-class Contents(NamedTuple):
-    """A file's whole records by line number, the offset of their end, and their last bytes."""
-
-    header: Record | None
-    records: dict[int, Record]
-    end: int
-    last: bytes
 
 
 class Commit(NamedTuple):
@@ -33,7 +23,16 @@ class Commit(NamedTuple):
 
     history: History
     end: int = 0
+    first: bytes = b""
     last: bytes = b""
+    line_ends: int = 0
+
+    def after(self, data: bytes, history: History) -> Commit:
+        last = (self.last + data[-CHECKED_BYTES:])[-CHECKED_BYTES:]
+        first = self.first or data.partition(b"\n")[0]
+        return Commit(
+            history, self.end + len(data), first, last, self.line_ends + data.count(b"\n")
+        )
 
 
 class Journal:
@@ -43,124 +42,123 @@ class Journal:
     that, the file is cut back while it is still locked.
     """
 
-    def __init__(self, path: Path | None, settings: Record, empty: History) -> None:
+    def __init__(self, path: Path | None, empty: History) -> None:
         self.path, self._commit, self._mutex = path, Commit(empty), Mutex()
-        if path is None:
-            return
-        header, records, end, last = read(path)
-        if header is not None:
-            _check_settings(path, header, settings)
-            self._commit = Commit(_replayed(path, records, empty), end, last)
+        self._settings = empty.settings.describe()
+        self.latest()
 
     @property
     def history(self) -> History:
-        """All that was recorded up to now."""
+        """All that this process has seen."""
         return self._commit.history
 
-    def begin(self, settings: Record) -> None:
-        """Write the header, if the file is new."""
+    def latest(self) -> History:
+        """With what other processes have added. A file that is gone adds nothing."""
+        if self.path is not None:
+            with contextlib.suppress(FileNotFoundError):
+                self._mutex.run(_with_locked, self.path, "r", self._catch_up)
+        return self.history
+
+    def begin(self) -> None:
+        """Write the header, unless the file has one."""
         if self.path is not None and not self._commit.end:
-            self._write(self.path, {"format": FORMAT, "version": VERSION, **settings}, self.history)
+            self._mutex.run(_with_locked, self.path, "a+", self._begin)
 
-    def append(self, make_record: Callable[[History], Record]) -> None:
-        """Add the record that this function makes of the latest history, and sync it."""
-        self._mutex.run(self._append, make_record)
+    def append(self, make_record: Callable[[History], Record | None]) -> Record | None:
+        """Add and sync the record that this function makes of the latest history, if any."""
 
-    def _append(self, make_record: Callable[[History], Record]) -> None:
-        record = make_record(self.history)
-        history = self.history.extended([record])
+        def append(file: FileIO | None) -> Record | None:
+            if file is not None and not self._catch_up(file):
+                raise RuntimeError(
+                    f"{self.path} was replaced or edited since this study read it, so nothing was "
+                    "written. Open the study again, and repeat the call."
+                )
+            if (record := make_record(self.history)) is not None:
+                self._write(file, record, self.history.extended([record]))
+            return record
+
         if self.path is None:
+            return self._mutex.run(append, None)
+        return self._mutex.run(_with_locked, self.path, "r+", append)
+
+    def _begin(self, file: FileIO) -> None:
+        self._catch_up(file)
+        if not self._commit.end:
+            header = {"format": records.FORMAT, "version": records.VERSION, **self._settings}
+            self._write(file, header, self.history)
+
+    def _catch_up(self, file: FileIO) -> bool:
+        """Take in any further records, and say whether this is still the same file."""
+        commit, path = self._commit, Path(file.name)
+        for offset, known in ((0, commit.first), (commit.end - len(commit.last), commit.last)):
+            file.seek(offset)
+            if file.read(len(known)) != known:
+                return False
+        if data := file.readall():
+            data = records.whole_lines(path, data, is_start=not commit.end)
+            found = records.parsed(path, data, commit.line_ends + 1)
+            if (header := found.pop(1, None)) is not None:
+                records.check_settings(path, header, self._settings)
+            self._commit = commit.after(data, _replayed(path, found, commit.history))
+        return True
+
+    def _write(self, file: FileIO | None, record: Record, history: History) -> None:
+        if file is None:
             self._commit = Commit(history)
-        else:
-            self._write(self.path, record, history)
-
-    def _write(self, path: Path, record: Record, history: History) -> None:
-        _, end, last = self._commit
-        line = json.dumps(record, allow_nan=False).encode() + b"\n"
-        line = b"\n" + line if last and not last.endswith(b"\n") else line
-        commit = Commit(history, end + len(line), (last + line)[-CHECKED_BYTES:])
-        file = FileIO(path, "r+" if end else "a+")
-        # An interrupt can skip the exit of `with` or `finally`, and its traceback keeps the lock.
+            return
+        before, line = self._commit, json.dumps(record, allow_nan=False).encode() + b"\n"
+        line = b"\n" + line if before.last and not before.last.endswith(b"\n") else line
+        commit = before.after(line, history)
         try:
-            _lock_unchanged(file, end, last)
-            self._write_or_undo(file, line, commit)
-            file.close()
-        except BaseException:
-            file.close()
-            raise
-
-    def _write_or_undo(self, file: FileIO, line: bytes, commit: Commit) -> None:
-        try:
-            _write_synced(file, self._commit.end, line)
+            _write_synced(file, before.end, line)
             self._commit = commit
         except BaseException:
             file.truncate(self._commit.end)
             raise
 
 
-def read(path: Path) -> Contents:
-    """What a study's file holds. A file that is absent holds nothing."""
-    if path.exists() and (not path.is_file() or path.stat().st_size > MAX_BYTES):
-        raise ValueError(f"{path} is not a file of at most 1 GB, as a study is.")
-    data = path.read_bytes() if path.exists() else b""
-    if not _OPENING.startswith(data.removeprefix(codecs.BOM_UTF8)[: len(_OPENING)]):
-        raise ValueError(f"{path} exists and is not a jaxsets study. Choose another path.")
-    if _is_torn(tail := data.rpartition(b"\n")[2]):
-        data = data.removesuffix(tail)
-    records = {}
-    for number, line in enumerate(data.split(b"\n"), 1):
-        if (record := _parsed(line)) is not None:
-            records[number] = record
-        elif line.strip():
-            raise damaged(path, number, "it is no record")
-    header = records.pop(1, None)
-    if header is not None and header.get("version") not in range(1, VERSION + 1):
-        raise ValueError(
-            f"{path} has format version {header.get('version')!r}, and this jaxsets reads "
-            f"versions up to {VERSION}. Upgrade jaxsets to open it."
-        )
-    return Contents(header, records, len(data), data[-CHECKED_BYTES:])
+def _with_locked[T](path: Path, mode: str, action: Callable[[FileIO], T]) -> T:
+    """Readers wait too, for a write that fails is taken back."""
+    import portalocker  # Slow to import, and only a study with a file needs it.
+
+    file = FileIO(path, mode)
+    # An interrupt can skip the exit of `with` or `finally`, and its traceback keeps the lock.
+    try:
+        if mode == "r":
+            # Where there are no locks, nobody can be writing.
+            with contextlib.suppress(portalocker.LockException):
+                portalocker.lock(file, portalocker.LockFlags.SHARED)
+        else:
+            portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
+        result = action(file)
+        _unlock(file)
+    except BaseException:
+        _unlock(file)
+        raise
+    return result
 
 
-def damaged(path: Path, line: int, reason: str) -> ValueError:
-    """The error for a line that cannot be right."""
-    return ValueError(f"Line {line} of {path} is damaged: {reason}. The file is untouched.")
+def _unlock(file: FileIO) -> None:
+    import portalocker
+
+    # Closing alone would leave the lock to any process that was forked in the meantime.
+    with contextlib.suppress(OSError, ValueError, portalocker.LockException):
+        portalocker.unlock(file)
+    file.close()
 
 
-def _check_settings(path: Path, header: Record, settings: Record) -> None:
-    for name, wanted in json.loads(json.dumps(settings)).items():
-        if (stored := header.get(name)) != wanted:
-            raise ValueError(
-                f"{path} holds a study with another {name}: {stored!s:.200}, and not "
-                f"{wanted!s:.200}. The file is untouched: use Study.open, or another path."
-            )
-
-
-def _replayed(path: Path, records: dict[int, Record], history: History) -> History:
+def _replayed(path: Path, found: dict[int, Record], history: History) -> History:
     reached = 0
 
     def noting_lines() -> Iterator[Record]:
         nonlocal reached
-        for reached in records:
-            yield records[reached]
+        for reached in found:
+            yield found[reached]
 
     try:
         return history.extended(noting_lines())
     except (KeyError, OverflowError, TypeError, ValueError) as error:
-        raise damaged(path, reached, repr(error)) from error
-
-
-def _lock_unchanged(file: FileIO, end: int, last: bytes) -> None:
-    """Lock the file until it is closed, and check that its records still end with ``last``."""
-    import portalocker  # Slow to import, and only a study with a file needs it.
-
-    portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
-    file.seek(end - len(last))
-    if file.read(len(last)) != last or not _is_torn(file.readall()):
-        raise RuntimeError(
-            f"Another writer has changed {file.name} since this study read it, so nothing was "
-            "written. Open the study again, and repeat the call."
-        )
+        raise records.damaged(path, reached, repr(error)) from error
 
 
 def _write_synced(file: FileIO, offset: int, line: bytes) -> None:
@@ -171,17 +169,3 @@ def _write_synced(file: FileIO, offset: int, line: bytes) -> None:
     os.fsync(file.fileno())
     if not offset:
         sync_folder(Path(file.name))
-
-
-def _is_torn(tail: bytes) -> bool:
-    """Whether this is at most the start of one record, which nobody can have acknowledged."""
-    start = tail.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n")[:1]
-    return start in (b"", b"{") and b"\n" not in tail.lstrip() and _parsed(tail) is None
-
-
-def _parsed(line: bytes) -> Record | None:
-    try:
-        record = json.loads(line)
-    except ValueError, RecursionError:
-        return None
-    return record if isinstance(record, dict) else None

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from jaxsets.core.numerics import Values, floating_type, round_up_size, safe_sqrt
 from jaxsets.core.sets import PointSet
-from jaxsets.gp import Model, Prediction
+from jaxsets.gp import Model
 from jaxsets.gp.fitting import standard_units
 from jaxsets.gp.objective import Likelihood
 from jaxsets.gp.observations import Observations
@@ -104,12 +104,10 @@ class KernelSurrogate:
         self.cache = cache
         self._fits: dict[bytes, Fit] = {}
 
-    def predict(self, runs: list[Run], layouts: list[np.ndarray]) -> Prediction:
-        """In float64, and in the units of the runs."""
-        found = self._standard(runs, []).predict(self.cache.batch(layouts))
-        (mean, variance), (_, shift, spread) = np.array(found, np.float64), self._fit(runs)
-        with np.errstate(over="ignore"):
-            return Prediction(shift + spread * mean, spread * (spread * variance))
+    def model(self, runs: list[Run], origin: np.ndarray) -> tuple[Model, float, float]:
+        """As for a `PointSurrogate`. The kernel has the user's coordinates already."""
+        _, shift, spread = self._fit(runs)
+        return self._standard(runs, []), shift, spread
 
     def draw(
         self, runs: list[Run], pending: list[np.ndarray], rng: np.random.Generator, daring: float

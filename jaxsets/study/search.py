@@ -5,16 +5,19 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxsets.core.numerics import floating_type, jit, on_cpu
+from jaxsets.core.numerics import Values, floating_type, jit, namespace, on_cpu
 from jaxsets.core.sets import PointSet
 from jaxsets.layout import maximize
 from jaxsets.layout.annealing import Annealer
 from jaxsets.layout.grids import MOST_AXES, grids
-from jaxsets.sites import Site, repair
+from jaxsets.layout.tether import Tether
+from jaxsets.sites import repair
 from jaxsets.sites.frame import Frame
+from jaxsets.sites.framing import TOLERANCE
 from jaxsets.sites.spots import spots
 from jaxsets.study.goal import Goal, score_of
-from jaxsets.study.trials import padded
+from jaxsets.study.space import Space
+from jaxsets.study.trials import padded, padded_one
 
 SPOTS = 8192
 #: Temperatures, as shares of what a point's jump typically changes.
@@ -74,30 +77,56 @@ class Effort(NamedTuple):
 
 
 class Search:
-    """On a centred site."""
+    """In a centred space."""
 
-    def __init__(self, site: Site, counts: tuple[int, int]) -> None:
-        self.site, self.counts, self.pitch = site, counts, site.pitch(counts[1])
-        frame = site.frame(floating_type(), host=True)
+    def __init__(self, space: Space) -> None:
+        (site, counts), tether, dtype = (space.site, space.counts), space.tether, floating_type()
+        self.space, self.site, self.counts = space, site, counts
+        self.pitch = min(site.pitch(counts[1]), np.inf if tether is None else space.size)
+        frame = site.frame(dtype, host=True)
         self.spots = frame.to_world(spots(frame, np.random.default_rng(0), SPOTS))
-        self.frame = jax.device_get(site.frame(floating_type()))
+        self.frame = jax.device_get(site.frame(dtype))
+        if tether is not None:
+            # Room for rounding, and for the annealer's tolerance.
+            radii = np.maximum(tether.radii - 2 * TOLERANCE * site.size, 0)
+            tether = Tether(tether.anchors.astype(dtype), radii.astype(dtype))
+        self.annealer = Annealer(self.frame, self.spots, counts, False, space.kinds, tether)
 
     def candidates(
         self, goal: Goal, start: np.ndarray, rng: np.random.Generator, effort: Effort
     ) -> list[np.ndarray]:
         """From a start that is feasible or nearly so, the best first."""
-        # A layout that came back rounded oversteps its limits, and no move would give that up.
-        if not self.site.feasible(start.astype(floating_type()), tolerance=0):
-            start = _separated(self.frame, self._padded(start)).unpad()
+        start = self._within_limits(start)
         found = [self._annealed(goal, start, rng, effort, min(rng.random() / (1 - MELTS), 1))]
         laid = self._best_grids(goal, rng, effort)
-        if effort.polish:
+        # The gradient's projection knows of the site alone.
+        if effort.polish and self.space.tether is None:
             others = [*laid, *[start] * POLISHED_GRIDS][:POLISHED_GRIDS]
             found += self._polished(goal, [found[0][1], start, *others], rng, effort.polish)
         else:
             brief = effort._replace(moves=effort.moves // 3)
             found += [self._annealed(goal, x, rng, brief, None) for x in (start, *laid[:1])]
         return [layout for _, layout in sorted(found, key=lambda pair: -pair[0])]
+
+    def walked(
+        self, goal: Goal, start: np.ndarray, rng: np.random.Generator, temperatures: np.ndarray
+    ) -> np.ndarray:
+        """After a move at each temperature, with nothing to compile."""
+        layout, steps = (
+            self._padded(self._within_limits(start)),
+            np.full(len(temperatures), self.pitch),
+        )
+        return self.annealer.anneal(goal, layout, rng, temperatures, steps)[0].unpad()
+
+    def _within_limits(self, layout: np.ndarray) -> np.ndarray:
+        """A layout that came back rounded oversteps them, and no move would give that up."""
+        layout, tether = self.space.aligned(layout).astype(floating_type()), self.annealer.tether
+        positions = self.space.positions(layout)
+        if not self.site.feasible(positions, tolerance=0):
+            positions[:] = _separated(self.frame, self._padded(positions)).unpad()
+        if tether is not None:
+            positions[:] = tether.pulled(positions)
+        return layout
 
     def _annealed(
         self,
@@ -108,21 +137,23 @@ class Search:
         heat: float | None,
     ) -> Found:
         """A ``heat`` of 1 melts the start, and None only improves it."""
-        annealer = Annealer(self.frame, self.spots, self.counts, effort.compiled)
+        annealer = self.annealer._replace(compiled=effort.compiled)
         layout, temperatures = self._padded(start), np.zeros(0)
         if heat is not None:
             cooling = np.linspace(heat, 0, round((1 - QUENCH) * effort.moves))
-            temperatures = annealer.jump_size(goal, layout, rng) * COLD * (HOT / COLD) ** cooling
+            jump = annealer.jump_size(goal.unlimited(), layout, rng)
+            temperatures = jump * COLD * (HOT / COLD) ** cooling
         quench = np.geomspace(*QUENCH_STEPS, effort.moves - len(temperatures))
         steps = self.pitch * np.r_[np.full(len(temperatures), STEP), quench]
         layout, score = annealer.anneal(goal, layout, rng, np.r_[temperatures, 0 * quench], steps)
         return score, layout.unpad()
 
     def _best_grids(self, goal: Goal, rng: np.random.Generator, effort: Effort) -> list[np.ndarray]:
-        if self.site.dimension > MOST_AXES:
+        if self.site.dimension > MOST_AXES or self.space.tether is not None:
             return []
         n = int(rng.integers(*self.counts, endpoint=True))
-        if not (laid := list(grids(self.site, self.spots, n, effort.grids, rng))):
+        nodes = grids(self.site, self.spots, n, effort.grids, rng)
+        if not (laid := [self.space.with_kinds(positions, rng) for positions in nodes]):
             return []
         if effort.polish:
             filled = padded((laid * effort.grids)[: effort.grids], self.counts[1])
@@ -136,12 +167,29 @@ class Search:
     ) -> list[Found]:
         batch, step = padded(starts, self.counts[1]), POLISH_STEP * np.exp(0.7 * rng.normal())
         size = float(step * self.pitch)
-        result = maximize(score_of, batch, self.site, args=(goal,), steps=steps, step_size=size)
-        found = zip(np.asarray(result.values).tolist(), result.layouts.unpad(), strict=True)
+        if self.space.kinds:
+            # Kinds do not move, so they travel in the weights.
+            positions, kinds = batch.points[..., :-1], batch.points[..., -1]
+            batch = PointSet.unchecked(positions, batch.weights * (1 + kinds))
+        score = _score_with_kinds if self.space.kinds else score_of
+        result = maximize(score, batch, self.site, args=(goal,), steps=steps, step_size=size)
+        layouts = jax.device_get(result.layouts)
+        layouts = _with_kinds(layouts) if self.space.kinds else layouts
+        found = zip(np.asarray(result.values).tolist(), layouts.unpad(), strict=True)
         return [(score, layout) for score, layout in found if not np.isnan(score)]
 
     def _padded(self, layout: np.ndarray) -> PointSet:
-        return jax.tree.map(lambda part: part[0], padded([layout], self.counts[1]))
+        return padded_one(layout, self.counts[1])
+
+
+def _with_kinds(layouts: PointSet) -> PointSet:
+    xp, present = namespace(layouts), layouts.mask.astype(layouts.dtype)
+    kinds = (layouts.weights - present)[..., None]
+    return PointSet.unchecked(xp.concatenate([layouts.points, kinds], -1), present)
+
+
+def _score_with_kinds(layout: PointSet, goal: Goal) -> Values:
+    return score_of(_with_kinds(layout), goal)
 
 
 @jit

@@ -1,9 +1,13 @@
 """`Study`: the ask and tell interface, and the loop around it."""
 
+from __future__ import annotations
+
+import functools
 import os
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from jaxtyping import ArrayLike, Bool
@@ -13,22 +17,29 @@ from jaxsets.core.progress import progress_bar
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Prediction
 from jaxsets.pairwise import Kernel
-from jaxsets.pareto import undominated
-from jaxsets.sites import Site, from_description
-from jaxsets.study import journal, trials
+from jaxsets.sites import Site
+from jaxsets.study import standings
 from jaxsets.study.advisor import Advisor
-from jaxsets.study.dispatcher import Dispatcher, Simulator, Told
+from jaxsets.study.dispatcher import Dispatcher
+from jaxsets.study.formulas import ClosedForm, Formulas
 from jaxsets.study.history import History
-from jaxsets.study.trials import Layout, Trial
+from jaxsets.study.journal import Journal
+from jaxsets.study.model import Surrogate
+from jaxsets.study.runner import Runner, checked_plan
+from jaxsets.study.settings import Settings, stored_arguments
+from jaxsets.study.space import Space
+from jaxsets.study.table import table_of
+from jaxsets.study.trials import Layout, Simulator, Told, Trial, checked_direction
 
-_NO_VALUE = "The study has no trial with a value yet. Tell it one first."
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Study:
     """Bayesian optimisation of a layout: ask for layouts to try on a site, and tell their values.
 
     What `ask` gives depends only on the settings and on what was asked and told before. Threads
-    may share a study, and after Ctrl-C it can go on.
+    may share a study, processes may share its file, and after Ctrl-C it can go on.
 
     Args:
         site: Where the points may stand: a `Box`, a `Disc` or `Polygons`, in d dimensions.
@@ -40,6 +51,17 @@ class Study:
             and must have the same settings. The default, None, keeps the study in memory.
         direction: ``"maximize"`` (the default), ``"minimize"``, or a list with one of those for
             each of up to four objectives.
+        known: A term of the first objective in closed form, such as minus a cable's cost: a JAX
+            function from a `PointSet` in your coordinates to a number. Told values include it,
+            and only the rest is learnt. The set has padding only where ``n`` is a range.
+        constraints: A list of such functions, each of which gives a number or an array that must
+            be at most 0. Every asked layout meets them.
+        cheap: A rough simulator, which takes and gives what the costly one does. It is called up
+            to 200 times before the first ask, and the trials correct its errors.
+        start: A feasible layout to improve, which is asked first.
+        max_move: How far each row may be from that row of ``start``: one length, or ``[n]``.
+        kinds: So many points of each kind, as ``[12, 8]``, or any mix of so many kinds, as ``3``.
+            A layout then has one more column, the kind from 0.
 
     >>> import jaxsets as js
     >>> study = js.Study(js.sites.Box([0, 0], [1, 1], min_spacing=0.2), n=3)
@@ -58,35 +80,39 @@ class Study:
         seed: int = 0,
         path: str | os.PathLike[str] | None = None,
         direction: str | Sequence[str] = "maximize",
+        known: ClosedForm | None = None,
+        constraints: Sequence[ClosedForm] | None = None,
+        cheap: Simulator | None = None,
+        start: ArrayLike | None = None,
+        max_move: ArrayLike | None = None,
+        kinds: int | Sequence[int] | None = None,
     ) -> None:
-        if not isinstance(site, Site):
-            raise TypeError(f"site must be a Box, a Disc or Polygons, not {site!r}.")
-        self.site, self.direction = site, trials.checked_direction(direction)
-        self.n, self.seed = trials.checked_counts(n), whole("seed", seed)
-        self._signs = np.array([trials.SIGNS[name] for name in np.atleast_1d(self.direction)])
-        settings = {
-            "site": site.describe(),
-            "n": self.n,
-            "seed": self.seed,
-            "direction": self.direction,
-        }
-        empty = History(site, self.n, len(self._signs))
-        self._journal = journal.Journal(None if path is None else _absolute(path), settings, empty)
-        self._advisor = Advisor(site, self.n, kernel, self.seed, self._signs)
+        space, file = (
+            Space.of(site, n, kinds, start, max_move),
+            None if path is None else _absolute(path),
+        )
+        self.site, self.n, self.kinds = site, space.counts, space.kinds
+        self.seed, self.direction = whole("seed", seed), checked_direction(direction)
+        code = kernel, Formulas(space, known, constraints), cheap
+        self._settings = Settings(space, self.seed, self.direction, *code).for_file(file)
+        self._journal = Journal(file, History(self._settings))
+        self._advisor = Advisor(self._settings)
         # Only now, so that settings which the advisor refuses leave no file.
-        self._journal.begin(settings)
+        self._journal.begin()
         self._dispatcher = Dispatcher(self._journal, self._advisor)
+        self._runner = Runner(self._dispatcher)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], *, kernel: Kernel | None = None) -> Self:
-        """Resume a study with the site and the settings that its file holds.
+    def open(cls, path: str | os.PathLike[str], **code: Any) -> Self:
+        """Resume or join a study, with the site and the settings that its file holds.
 
         Args:
-            path: The file of an earlier study.
-            kernel: The kernel that it had, which the file does not hold. The default is None.
+            path: The file of the study.
+            **code: The ``kernel``, ``known``, ``constraints`` and ``cheap`` that it has, which the
+                file does not hold. Without them it can be read, but not asked.
 
         Returns:
-            The study with all its trials. Its next asks hand out the pending layouts again.
+            The study with all its trials.
 
         >>> import tempfile, jaxsets as js
         >>> with tempfile.TemporaryDirectory() as folder:
@@ -94,28 +120,20 @@ class Study:
         ...     js.Study.open(f"{folder}/s.jsonl").best.value
         2.0
         """
-        if (header := journal.read(path := _absolute(path)).header) is None:
-            raise FileNotFoundError(f"There is no study in {path}.")
-        try:
-            n = trials.checked_counts(header["n"])
-            seed = whole("seed", header["seed"])
-            direction = trials.checked_direction(header["direction"])
-            site = from_description(header["site"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise journal.damaged(path, 1, repr(error)) from error
-        return cls(site, n, kernel=kernel, seed=seed, path=path, direction=direction)
+        return cls(path=path, **stored_arguments(_absolute(path)), **code)
 
     @property
     def trials(self) -> list[Trial]:
         """A `Trial` for each tell, in order, with the failed and the infeasible ones."""
-        return list(self._journal.history.trials)
+        return list(self._journal.latest().trials)
 
     @property
     def feasible(self) -> Bool[np.ndarray, "trials"]:
         """For each of `trials`, whether the study could have asked for its layout.
 
-        That is so if it is feasible on the site and has a number of points within ``n``, or if it
-        is an asked layout that came back rounded. It must also meet its `Outcome`'s constraints.
+        That is so if it is feasible on the site and keeps to ``n``, ``kinds``, ``max_move`` and
+        ``constraints``, or if it is an asked layout that came back rounded. It must also meet its
+        `Outcome`'s constraints.
 
         >>> import jaxsets as js
         >>> study = js.Study(js.sites.Box([0], [1]), n=1)
@@ -124,12 +142,12 @@ class Study:
         >>> study.feasible.tolist(), study.best.value
         ([False, True], 2.0)
         """
-        return np.array([trial.feasible for trial in self._journal.history.trials], bool)
+        return np.array([trial.feasible for trial in self.trials], bool)
 
     @property
     def pending(self) -> list[Layout]:
         """The ``[n, d]`` layouts that were asked for and not yet told, oldest first."""
-        return [layout.copy() for layout in self._journal.history.pending.values()]
+        return [layout.copy() for layout in self._journal.latest().pending.values()]
 
     @property
     def best(self) -> Trial:
@@ -138,9 +156,7 @@ class Study:
         Raises:
             ValueError: If no feasible trial has a value yet.
         """
-        history = self._journal.history
-        eligible = [history.trials[row] for row in _eligible_or_error(history)]
-        return max(eligible, key=lambda trial: tuple(self._signs * trial.value))
+        return standings.best(self._journal.latest())
 
     @property
     def recommended(self) -> Trial:
@@ -151,9 +167,8 @@ class Study:
         Raises:
             ValueError: If no feasible trial has a value yet.
         """
-        history = self._journal.history
-        rows = _eligible_or_error(history)
-        return self._dispatcher.mutex.run(self._advisor.recommend, history.trials, rows)
+        rows = standings.eligible_or_error(history := self._modelled())
+        return self._dispatcher.mutex.run(self._advisor.recommend, history, rows)
 
     @property
     def pareto(self) -> list[Trial]:
@@ -166,17 +181,37 @@ class Study:
         >>> [trial.value for trial in study.pareto]
         [(1.0, 1.0), (2.0, 3.0)]
         """
-        history = self._journal.history
-        eligible = [history.trials[row] for row in _eligible(history)]
-        front = undominated(np.array([self._signs * trial.value for trial in eligible]))
-        return [trial for trial, kept in zip(eligible, front, strict=True) if kept]
+        return standings.pareto(self._journal.latest())
+
+    @property
+    def model(self) -> Surrogate:
+        """The surrogate as of now, whose ``predict`` works under ``jit`` and ``grad``.
+
+        Raises:
+            ValueError: If no trial has a value yet.
+        """
+        return self._dispatcher.mutex.run(self._advisor.model, self._modelled())
+
+    def table(self) -> DataFrame:
+        """The trials as a pandas frame. It needs ``jaxsets[io]``.
+
+        Text in ``info`` that a spreadsheet would run as a formula starts with an apostrophe.
+
+        >>> import jaxsets as js
+        >>> study = js.Study(js.sites.Box([0], [1]), n=1)
+        >>> study.tell([[0.5]], js.Outcome(2, constraints=-1, info={"job": 17}))
+        >>> list(study.table())
+        ['value', 'feasible', 'failed', 'n', 'constraint_0', 'info.job', 'per_point', 'layout']
+        """
+        history = self._journal.latest()
+        return table_of(history.trials, len(self._settings.signs), history.limits)
 
     @overload
     def ask(self) -> Layout: ...
     @overload
     def ask(self, q: int) -> list[Layout]: ...
     def ask(self, q: int | None = None) -> Layout | list[Layout]:
-        """A feasible layout to try next. It is `pending` until it is told.
+        """A feasible layout that nobody else has. It is `pending` until it is told or cancelled.
 
         Args:
             q: How many layouts to try side by side. The default, None, asks for one.
@@ -189,7 +224,10 @@ class Study:
         >>> study.ask().shape, len(study.ask(2)), len(study.pending)
         ((3, 2), 2, 3)
         """
-        return self._dispatcher.ask(1)[0] if q is None else self._dispatcher.ask(whole("q", q))
+        self._runner.record_leftovers()
+        if q is None:
+            return self._dispatcher.ask()
+        return [self._dispatcher.ask() for _ in range(whole("q", q))]
 
     def tell(self, layout: ArrayLike, value: Told) -> None:
         """Record the value of any layout, asked for or not, feasible or not.
@@ -206,9 +244,23 @@ class Study:
         >>> study.trials[0].failed, study.pending
         (True, [])
         """
-        points = trials.checked_layout(layout, self.site.dimension)
-        trial = self._journal.history.checked(points, value)
-        self._journal.append(lambda history: history.tell_record(trial))
+        points = self._settings.space.checked(layout)
+        self._dispatcher.close(lambda history: history.tell_record(points, value))
+
+    def cancel(self, layout: ArrayLike) -> None:
+        """Forget a `pending` layout that will never be told.
+
+        Args:
+            layout: The layout, which may be rounded or in another order.
+
+        >>> import jaxsets as js
+        >>> study = js.Study(js.sites.Box([0], [1]), n=1)
+        >>> study.cancel(study.ask())
+        >>> study.pending, study.trials
+        ([], [])
+        """
+        points = self._settings.space.checked(layout)
+        self._dispatcher.close(lambda history: history.cancel_record(points))
 
     def predict(self, layouts: Sequence[ArrayLike] | ArrayLike) -> Prediction:
         """The surrogate's posterior for the value of a run that works.
@@ -227,19 +279,27 @@ class Study:
         >>> round(float(study.predict(np.zeros((3, 1))).mean))
         30
         """
-        told = self._journal.history.trials
-        if all(trial.failed for trial in told):
-            raise ValueError(_NO_VALUE)
+        model = self.model
         single = isinstance(layouts, PointSet) and not layouts.batch_shape
         single = single or (len(layouts) > 0 and np.ndim(layouts[0]) == 1)  # ty: ignore
         given: Any = [layouts] if single else layouts
-        points = [trials.checked_layout(layout, self.site.dimension) for layout in given]
-        shape = (() if single else (len(points),)) + np.shape(self.direction)
-        parts: Any = self._dispatcher.mutex.run(self._advisor.predict, told, points)
-        return Prediction(*(part.reshape(shape) for part in parts))
+        if not (points := [self._settings.space.checked(layout) for layout in given]):
+            return Prediction(*np.zeros((2, 0, *np.shape(self.direction))))
+        return model.predict(points[0] if single else points)
 
-    def run(self, fn: Simulator, budget: int, *, progress: bool | None = None) -> Self:
-        """Ask, call ``fn`` and tell until there are ``budget`` trials, pending layouts first.
+    def run(
+        self,
+        fn: Simulator,
+        budget: int,
+        executor: Executor | None = None,
+        workers: int = 1,
+        *,
+        progress: bool | None = None,
+    ) -> Self:
+        """Ask, call ``fn`` and tell until there are ``budget`` trials.
+
+        It first takes up the runs that an earlier call began and left unfinished. Runs that other
+        threads or processes have in flight count towards the budget, and it does not wait for them.
 
         Any exception carries this study as ``.study``, which can go on. If ``fn`` had returned a
         value that is not recorded, the exception has ``.layout`` and ``.value`` too, and the
@@ -248,6 +308,9 @@ class Study:
         Args:
             fn: Takes a float64 ``[n, d]`` layout, and returns a value as `tell` takes it.
             budget: The number of trials to reach, with those that the study has already.
+            executor: A `concurrent.futures.Executor` to call ``fn`` on, such as a process pool or
+                Dask's ``client.get_executor()``. By default it is called here, or on threads.
+            workers: How many runs to keep in flight. By default 1.
             progress: Whether to show a bar. The default, None, shows one on a terminal.
 
         Returns:
@@ -258,20 +321,20 @@ class Study:
         >>> len(study.run(np.sum, 2).run(np.sum, 5).trials)
         5
         """
-        budget = whole("budget", budget)
+        budget, workers = checked_plan(fn, budget, executor, workers)
         try:
-            self._dispatcher.take_over()
             with progress_bar("trials", progress, total=budget, initial=len(self.trials)) as bar:
-                while len(self._journal.history.trials) < budget:
-                    self._dispatcher.simulate(fn)
-                    if not bar.disable and _eligible(self._journal.history):
-                        bar.set_postfix(best=self.best.value, refresh=False)
-                    bar.update()
+                report = functools.partial(standings.show, bar, self._journal)
+                self._runner.run(fn, budget, executor, workers, report)
         except BaseException as error:
-            vars(error)["study"] = self
-            error.add_note(f"The study with its {len(self.trials)} trials is this error's .study.")
+            vars(error)["study"], count = self, len(self._journal.history.trials)
+            error.add_note(f"The study with its {count} trials is this error's .study.")
             raise
         return self
+
+    def _modelled(self) -> History:
+        self._settings.require("predict", "kernel", "known")
+        return standings.with_a_value(self._journal.latest())
 
     def __repr__(self) -> str:
         history = self._journal.history
@@ -285,6 +348,8 @@ def optimize(
     n: int | tuple[int, int],
     budget: int,
     *,
+    executor: Executor | None = None,
+    workers: int = 1,
     progress: bool | None = None,
     **settings: Any,
 ) -> Study:
@@ -296,8 +361,10 @@ def optimize(
         site: Where the points may stand: a `Box`, a `Disc` or `Polygons`, in d dimensions.
         n: The number of points, or an inclusive range ``(low, high)``.
         budget: The number of trials to reach, with those that a resumed file holds.
+        executor: Where to call ``fn``, as for `Study.run`. By default here.
+        workers: How many runs to keep in flight. By default 1.
         progress: Whether to show a bar. The default, None, shows one on a terminal.
-        **settings: ``kernel``, ``seed``, ``path`` and ``direction``, as for `Study`.
+        **settings: Any other arguments of `Study`.
 
     Returns:
         The study, whose ``best`` has the ``layout`` and its ``value``.
@@ -307,28 +374,9 @@ def optimize(
     >>> len(study.trials), study.best.layout.shape
     (5, (3, 2))
     """
-    whole("budget", budget)
-    return Study(site, n, **settings).run(fn, budget, progress=progress)
+    checked_plan(fn, budget, executor, workers)
+    return Study(site, n, **settings).run(fn, budget, executor, workers, progress=progress)
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
     return Path(path).expanduser().absolute()
-
-
-def _eligible(history: History) -> list[int]:
-    """The rows of the trials that may be recommended."""
-    return [row for row, t in enumerate(history.trials) if t.feasible and not t.failed]
-
-
-def _eligible_or_error(history: History) -> list[int]:
-    if rows := _eligible(history):
-        return rows
-    if all(trial.failed for trial in history.trials):
-        raise ValueError(_NO_VALUE)
-    low, high = history.counts
-    count = low if low == high else f"{low} to {high}"
-    legal = " that meets its constraints" * bool(history.limits)
-    raise ValueError(
-        f"No trial with a value is a feasible layout of {count} points on the site{legal}. Ask "
-        "for more and tell their values. All that was told is in .trials."
-    )

@@ -1,20 +1,20 @@
 """What a study is told, and the checks on it."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float
 
-from jaxsets.core.arguments import whole
 from jaxsets.core.numerics import floating_type
 from jaxsets.core.outcomes import Outcome, checked_info, checked_numbers
 from jaxsets.core.sets import PointSet
-from jaxsets.sites.room import MAX_POINTS
 
 type Layout = Float[np.ndarray, "n d"]
 type Value = float | tuple[float, ...]
+type Told = ArrayLike | Outcome
+type Simulator = Callable[[Layout], Told]
 
 SIGNS = {"maximize": 1.0, "minimize": -1.0}
 MAX_OBJECTIVES = 4
@@ -29,7 +29,7 @@ class Trial:
     ((3, 2), True)
     """
 
-    #: The points as they were told: a read-only float64 array of ``[n, d]``.
+    #: The points as they were told: a read-only float64 array of ``[n, d]``, and any kinds.
     layout: Layout
     #: A float, or a tuple with one for each of several objectives. NaN for a failed run.
     value: Value
@@ -62,30 +62,6 @@ def checked_direction(direction: Any) -> str | tuple[str, ...]:
     return names if len(names) > 1 else names[0]
 
 
-def checked_counts(n: Any) -> tuple[int, int]:
-    """The least and the greatest number of points."""
-    ends = [whole("n", end) for end in (n if np.ndim(n) else (n, n))]
-    if len(ends) != 2 or not 1 <= ends[0] <= ends[1] <= MAX_POINTS:
-        raise ValueError(f"n must be a number or (low, high), from 1 to {MAX_POINTS}, not {n}.")
-    return ends[0], ends[1]
-
-
-def checked_layout(layout: Any, dimension: int) -> Layout:
-    """A float64 copy that cannot be changed."""
-    points = np.array(layout.unpad() if isinstance(layout, PointSet) else layout, np.float64)
-    points = points.reshape(0, dimension) if points.shape == (0,) else points
-    if points.ndim != 2 or points.shape[1] != dimension or len(points) > MAX_POINTS:
-        raise ValueError(
-            f"A layout on this site is [n, {dimension}] with n up to {MAX_POINTS}, "
-            f"not {points.shape}."
-        )
-    if not (finite := np.isfinite(points).all(1)).all():
-        row = int(np.argmin(finite))
-        raise ValueError(f"Row {row} of the layout is not finite: {points[row]}.")
-    points.flags.writeable = False
-    return points
-
-
 def checked_trial(layout: Layout, told: Any, objectives: int, limits: int) -> Trial:
     """From a checked layout, and a value or an `Outcome` with so many constraints, if any."""
     outcome = told if isinstance(told, Outcome) else Outcome(told)
@@ -116,6 +92,12 @@ def padded(layouts: list[np.ndarray], capacity: int) -> PointSet:
     points = np.zeros((*live.shape, layouts[0].shape[1]), floating_type())
     points[live] = np.concatenate(layouts)
     return PointSet.unchecked(points, live.astype(points.dtype))
+
+
+def padded_one(layout: np.ndarray, capacity: int) -> PointSet:
+    """As `padded`, with no batch."""
+    batch = padded([layout], capacity)
+    return PointSet.unchecked(batch.points[0], batch.weights[0])
 
 
 def checked_value(value: Any, objectives: int, points: int) -> Value:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxsets as js
-from jaxsets.gp.points.evidence import Regression, Rows, condensed
+from jaxsets.gp.points.evidence import Guide, Regression, Rows, condensed
 from jaxsets.gp.points.fitting import Learner
 from jaxsets.gp.points.runs import thinned
 from jaxsets.gp.points.slopes import slopes
@@ -156,10 +156,11 @@ def random_weights(learner, seed):
     )
 
 
-@pytest.mark.parametrize("dimension", [1, 2, 3])
-def test_the_slopes_match_differences(dimension, rng, x64):
-    learner = Learner(js.sites.Box([0] * dimension, 1, fixed=rng.random((2, dimension))), 5)
-    layout, weights = learner.local(rng.random((5, dimension))), random_weights(learner, 0)
+@pytest.mark.parametrize(("dimension", "kinds"), [(1, 0), (2, 0), (3, 0), (2, 3)])
+def test_the_slopes_match_differences(dimension, kinds, rng, x64):
+    learner = Learner(js.sites.Box([0] * dimension, 1, fixed=rng.random((2, dimension))), 5, kinds)
+    points = np.column_stack([rng.random((5, dimension)), *[[0, 2, 1, 1, 0]] * bool(kinds)])
+    layout, weights = learner.local(points), random_weights(learner, 0)
     found, flat = slopes(learner.basis, weights, layout).slopes, np.concatenate(weights, None)
     for name in weights._fields:
         parts = {k: rng.normal(size=v.shape) * (k == name) for k, v in weights._asdict().items()}
@@ -170,14 +171,15 @@ def test_the_slopes_match_differences(dimension, rng, x64):
         np.testing.assert_allclose(found @ way, (ends[0] - ends[1]) / 2, 1e-4, 1e-13, err_msg=name)
 
 
-@given(st.integers(0, 2**32 - 1))
-def test_a_tally_follows_a_point_that_moves_comes_or_goes(seed):
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 3]))
+def test_a_tally_follows_a_point_that_moves_comes_goes_or_changes_kind(seed, kinds):
     rng = np.random.default_rng(seed)
     with jax.enable_x64():
-        learner = Learner(js.sites.Box([-1, -1], 1, fixed=[[2, 0]]), 6)
+        learner = Learner(js.sites.Box([-1, -1], 1, fixed=[[2, 0]]), 6, kinds)
     weights, row = random_weights(learner, seed), rng.integers(6)
     surface = Surface(learner.basis, weights, rose_of(learner.basis, weights))
     points, present = rng.uniform(-1, 1, (4, 6, 2)), rng.integers(2, size=(4, 6)).astype(float)
+    points = np.dstack([points, rng.integers(kinds, size=(4, 6))]) if kinds else points
     for part in (points, present):
         part[:, np.arange(6) != row] = part[0, np.arange(6) != row]
     layout = js.PointSet.unchecked(points[0], present[0])
@@ -194,7 +196,9 @@ def test_the_regression_has_the_textbook_posterior(rng):
     design, targets, variances = rng.normal(size=(30, 4)), rng.normal(size=30), rng.random(5) + 0.1
     covariance = np.linalg.inv(design.T @ design / variances[4] + np.diag(1 / variances[:4]))
     found = Regression(
-        Rows(*condensed(design, targets), np.ones((5, 1)), np.zeros(5), 25), variances
+        Rows(*condensed(design, targets), np.ones((5, 1)), np.zeros(5), 25),
+        variances,
+        Guide.none(4),
     )
     np.testing.assert_allclose(found.mean, covariance @ design.T @ targets / variances[4])
     np.testing.assert_allclose(found.root() @ found.root().T, covariance, atol=1e-10)
@@ -228,3 +232,20 @@ def test_a_long_history_keeps_its_best_and_its_latest(count, most):
 def test_bad_input_is_named(layouts, values, message):
     with pytest.raises((TypeError, ValueError), match=message):
         js.gp.fit_points(layouts, values, FIELD)
+
+
+def test_each_kind_has_its_own_value_by_position_and_its_own_shadow(rng):
+    def energies(layout):
+        (east, north), tall = (layout[:, :2] - CORNER).T / 2000, layout[:, 2]
+        alone = np.where(tall, 3 + np.sin(4 * north), 1 + east)
+        along, across = east[:, None] - east, north[:, None] - north
+        width = (0.03 + 0.03 * tall) + 0.1 * np.abs(along)
+        depth = (along > 0) * (0.1 + 0.2 * tall) * np.where(tall == tall[:, None], 1, 0.5)
+        return alone * (1 - (depth * np.exp(-((across / width) ** 2) - 3 * np.abs(along))).sum(1))
+
+    layouts = [np.c_[x, rng.integers(2, size=12)] for x in drawn(FIELD, 36, 12)]
+    values = np.array([energies(layout) for layout in layouts])
+    found = js.gp.fit_points(layouts[:24], values[:24], FIELD, kinds=2).predict_points(layouts[24:])
+    tall = np.array(layouts[24:])[..., 2] == 1
+    assert js.gp.q2(values[24:][tall], found.mean[tall]) > 0.99
+    assert js.gp.q2(values[24:][~tall], found.mean[~tall]) > 0.97

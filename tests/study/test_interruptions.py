@@ -21,7 +21,8 @@ PACKAGE = Path(js.__file__).parent / "study"
 # An interrupt just after a file is opened leaves it to the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 BOOKKEEPING = {
-    str(PACKAGE / f"{name}.py") for name in ("study", "dispatcher", "journal", "mutex", "history")
+    str(PACKAGE / f"{name}.py")
+    for name in ("study", "runner", "dispatcher", "leases", "journal", "mutex")
 }
 
 
@@ -145,11 +146,11 @@ def test_threads_get_different_layouts_and_lose_no_tell(site, path):
     assert sorted(story(reopened)) == sorted(told) and not reopened.pending
 
 
-def test_a_run_leaves_another_threads_layout_alone(site):
+def test_a_run_leaves_another_threads_layout_alone_and_counts_it(site):
     study, simulator = js.Study(site, 4), Simulator()
 
     def slow(layout):
-        in_another_thread(lambda: study.run(simulator, 2))
+        in_another_thread(lambda: study.run(simulator, 3))
         return simulator(layout)
 
     study.run(slow, 1)

@@ -35,28 +35,27 @@ def test_a_resumed_study_goes_on_exactly_as_the_unbroken_one(site, kernel, path)
         assert path.read_bytes() == data
 
 
-def test_untold_layouts_are_handed_out_again(site, path):
-    first = js.Study(site, 4, path=path)
-    batch = first.ask(3)
-    first.tell(batch[1], np.nan)
-    second = js.Study(site, 4, path=path)
-    np.testing.assert_array_equal(second.ask(2), [batch[0], batch[2]])
-    assert second.trials[0].failed
-    assert not any(np.array_equal(second.ask(), layout) for layout in batch)
-
-
-def test_a_write_after_another_writers_is_refused(site, path):
-    first, second = js.Study(site, 4, path=path), js.Study(site, 4, path=path)
-    first.tell(first.ask(), 1.0)
+def test_a_file_that_was_replaced_is_left_alone(site, path):
+    first = js.optimize(height, site, 4, 1, path=path)
+    path.unlink()
+    assert len(first.trials) == 1
+    js.optimize(height, site, 4, 2, path=path, seed=1)
     data = path.read_bytes()
-    with pytest.raises(RuntimeError, match="Another writer"):
-        second.tell(first.best.layout, 2.0)
-    assert path.read_bytes() == data and not second.trials
+    with pytest.raises(RuntimeError, match="was replaced"):
+        first.tell(first.best.layout, 2.0)
+    assert path.read_bytes() == data and len(first.trials) == 1
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"site": js.sites.Box([0, 0], [2, 1])}, {"n": 5}, {"seed": 1}, {"direction": "minimize"}],
+    [
+        {"site": js.sites.Box([0, 0], [2, 1])},
+        {"n": 5},
+        {"seed": 1},
+        {"direction": "minimize"},
+        {"kinds": 2},
+        {"start": [[0, 0], [0, 1], [1, 0], [1, 1]]},
+    ],
 )
 def test_a_file_of_another_study_is_refused(site, path, change):
     js.optimize(height, site, 4, 2, path=path)

@@ -13,6 +13,7 @@ from jaxsets.gp.points.runs import Run
 from jaxsets.study.goal import Goal
 from jaxsets.study.point_surrogate import PointSurrogate
 from jaxsets.study.search import Effort, Search
+from jaxsets.study.space import Space
 
 LAYOUT = [[0.2, 0.2], [0.7, 0.7]]
 PEAK = np.array([0.3, 0.6])
@@ -48,7 +49,7 @@ def test_the_points_say_how_many_are_worth_having(site):
 def test_a_resumed_study_goes_on_exactly_as_the_unbroken_one(site, path):
     whole = js.optimize(nearness, site, 3, 9, path=path)
     data = path.read_bytes()
-    assert json.loads(data.splitlines()[0])["version"] == 2
+    assert json.loads(data.splitlines()[0])["version"] == 3
     assert story(js.Study.open(path)) == story(whole)
     path.write_bytes(data[: int(0.8 * len(data))])
     js.Study.open(path).run(nearness, 9)
@@ -132,7 +133,10 @@ def test_the_search_is_bounded_at_every_size():
 def test_a_search_from_a_layout_that_came_back_rounded_is_feasible_with_no_tolerance(rng):
     site = js.sites.Disc((0, 0), 1, min_spacing=0.3)
     start = np.array([[1.0004, 0], [0.9551, 0.2964]])
-    search, effort = Search(site, (2, 2)), Effort(moves=30, grids=1, compiled=False, polish=0)
+    search, effort = (
+        Search(Space(site, (2, 2))),
+        Effort(moves=30, grids=1, compiled=False, polish=0),
+    )
     runs = [Run(x, x[:, 0].sum(), x[:, 0]) for x in rng.uniform(-0.7, 0.7, (8, 2, 2))]
     eastward = PointSurrogate(Learner(site, 2)).draw(runs, [], rng, 0)
     found = search.candidates(Goal.of([eastward], [], 2), start, rng, effort)

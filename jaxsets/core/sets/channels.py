@@ -7,7 +7,7 @@ from jaxsets.core.sets.point_set import PointSet
 LABEL_TOLERANCE = 0.01
 
 
-def has_label(points: Values, channel: int) -> Values:
+def has_label(points: Values, channel: int | Values) -> Values:
     """Which points belong to the channel."""
     return namespace(points).abs(points[..., -1] - channel) < 0.5
 

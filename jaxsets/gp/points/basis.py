@@ -51,8 +51,14 @@ class Basis(NamedTuple):
 
     def local(self, layouts: PointSet) -> PointSet:
         """Centred layouts in pitches, in the floating type of their weights."""
-        points = namespace((self.pitch, layouts)).clip(layouts.points / self.pitch, -FAR, FAR)
+        xp, is_length = namespace((self.pitch, layouts)), np.arange(layouts.dimension) < self.axes
+        points = xp.clip(layouts.points / xp.where(is_length, self.pitch, 1), -FAR, FAR)
         return PointSet.unchecked(points.astype(layouts.weights.dtype), layouts.weights)
+
+    @property
+    def axes(self) -> int:
+        """How many of a point's columns are its position. One more would be its kind."""
+        return len(self.half_widths)
 
 
 def basis_for(site: Site, n: int) -> Basis:

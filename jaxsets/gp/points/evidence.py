@@ -40,6 +40,17 @@ class Prior(NamedTuple):
         return np.exp(np.minimum(self.centre + self.effects @ hyperparameters, 25))
 
 
+class Guide(NamedTuple):
+    """Weights that a likeness to other data suggests: ``mean + directions @ z``, for normal z."""
+
+    mean: Float[np.ndarray, "weights"]
+    directions: Float[np.ndarray, "weights k"]
+
+    @staticmethod
+    def none(weights: int) -> Guide:
+        return Guide(np.zeros(weights), np.zeros((weights, 0)))
+
+
 def condensed(design: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """No more rows than weights, and one more, which say the same if all have equal noise."""
     if len(design) <= design.shape[1] + 1:
@@ -53,12 +64,13 @@ def condensed(design: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 class Regression:
-    """The posterior of the weights, given all the variances."""
+    """The posterior of the weights, given their variances about a guide, and those of the noise."""
 
-    def __init__(self, rows: Rows, variances: np.ndarray) -> None:
-        self.rows, count = rows, rows.design.shape[1]
+    def __init__(self, rows: Rows, variances: np.ndarray, guide: Guide) -> None:
+        rows = rows._replace(targets=rows.targets - rows.design @ guide.mean)
+        self.rows, self.guide, count = rows, guide, rows.design.shape[1]
         self.deviations, self.sources = np.sqrt(variances[:count]), variances[count:]
-        self.scaled = rows.design * self.deviations
+        self.scaled = np.hstack([rows.design * self.deviations, rows.design @ guide.directions])
         covariance = self.scaled @ self.scaled.T
         self.noise = rows.floor + rows.sources @ self.sources + JITTER * covariance.diagonal()
         covariance[np.diag_indices_from(covariance)] += self.noise
@@ -67,7 +79,7 @@ class Regression:
 
     @property
     def mean(self) -> np.ndarray:
-        return self.deviations * (self.alpha @ self.scaled)
+        return self.guide.mean + self._weights(self.alpha @ self.scaled)
 
     @property
     def misfit(self) -> float:
@@ -76,26 +88,27 @@ class Regression:
 
     def deviation(self, rng: np.random.Generator) -> np.ndarray:
         """A draw from the posterior, less its mean (Matheron's rule)."""
-        weights = rng.normal(size=len(self.deviations))
+        weights = rng.normal(size=self.scaled.shape[1])
         targets = self.scaled @ weights + np.sqrt(self.noise) * rng.normal(size=len(self.noise))
-        return self.deviations * (weights - self._solved(targets) @ self.scaled)
+        return self._weights(weights - self._solved(targets) @ self.scaled)
 
     def root(self) -> np.ndarray:
         """An R with ``R @ R.T`` the posterior's covariance (Andrews, 1968)."""
         shifted = self.factor + np.diag(np.sqrt(self.noise))
         gain = self._whitened.T @ _forward(shifted, self.scaled)
-        return self.deviations[:, None] * (np.eye(len(gain)) - gain)
+        return self._weights((np.eye(len(gain)) - gain).T).T
 
     def tuned(self, prior: Prior, hyperparameters: np.ndarray) -> np.ndarray:
         """After a Newton step on the evidence, with the average information as its curvature."""
-        rows, count, pull = self.rows, len(self.deviations), self.alpha @ self.scaled
+        rows, count = self.rows, len(self.deviations)
+        scaled, pull = self.scaled[:, :count], self.alpha @ self.scaled[:, :count]
         precisions = (scipy.linalg.lapack.dtrtri(self.factor, lower=True)[0] ** 2).sum(0)
         noises = rows.sources * self.sources
         explained = np.r_[pull**2, self.alpha**2 @ noises]
-        expected = np.r_[(self._whitened**2).sum(0), precisions @ noises]
+        expected = np.r_[(self._whitened[:, :count] ** 2).sum(0), precisions @ noises]
         expected[count] += rows.blank * self.sources[0] / (self.sources[0] + rows.floor.min())
         slope = (explained - expected) @ prior.effects / 2 - hyperparameters
-        changes = np.hstack([self.scaled * pull, noises * self.alpha[:, None]]) @ prior.effects
+        changes = np.hstack([scaled * pull, noises * self.alpha[:, None]]) @ prior.effects
         changes = _forward(self.factor, changes)
         # Where a variance is far too large the information is small, but the slope bounds a step.
         damping = np.abs(slope) * np.abs(prior.effects).max(0) / LONGEST_STEP
@@ -106,6 +119,11 @@ class Regression:
     @functools.cached_property
     def _whitened(self) -> np.ndarray:
         return _forward(self.factor, self.scaled)
+
+    def _weights(self, standard: np.ndarray) -> np.ndarray:
+        """From standard normal coordinates on the last axis."""
+        own, shared = np.split(standard, [len(self.deviations)], -1)
+        return self.deviations * own + shared @ self.guide.directions.T
 
     def _solved(self, targets: np.ndarray) -> np.ndarray:
         return scipy.linalg.cho_solve((self.factor, True), targets, check_finite=False)

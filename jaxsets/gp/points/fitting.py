@@ -10,7 +10,7 @@ from jaxsets.core.numerics import floating_type
 from jaxsets.core.sets import PointSet
 from jaxsets.gp.points import terms
 from jaxsets.gp.points.basis import ANCHORS, Basis, basis_for
-from jaxsets.gp.points.evidence import Regression, Rows, condensed
+from jaxsets.gp.points.evidence import Guide, Regression, Rows, condensed
 from jaxsets.gp.points.model import Part
 from jaxsets.gp.points.priors import prior_for
 from jaxsets.gp.points.runs import Run, Units, thinned
@@ -33,20 +33,23 @@ ANCHOR_JITTER = 1e-4
 PAIRS_TO_FIT, FEWEST_RUNS, MOST_RUNS = 500_000, 8, 128
 #: The posterior holds so many totals, and so many values of points.
 MOST_TOTALS, MOST_POINTS = 384, 4096
+#: The terms of a guide that are trusted or doubted together, and the deviation of their factor.
+GUIDED, DISTRUST = (("field", "local", "kinds"), ("pairs", "rose")), 0.5
 
 
 class Learner:
     """What all fits share that are for one site and about one number of points."""
 
-    def __init__(self, site: Site, n: int) -> None:
-        self.origin, pairs = site.centre, n * (n + len(site.fixed))
+    def __init__(self, site: Site, n: int, kinds: int = 0) -> None:
+        self.origin, pairs = np.r_[site.centre, [0] * bool(kinds)], n * (n + len(site.fixed))
         self.most_runs = int(np.clip(PAIRS_TO_FIT // pairs, FEWEST_RUNS, MOST_RUNS))
         self.dtype, basis = floating_type(), basis_for(site, n)
-        self.prior, self._zeros = prior_for(basis, n)
+        self.prior, self._zeros = prior_for(basis, n, kinds)
         self.basis: Basis = self.stored(basis)
         sizes = [part.size for part in self._zeros]
         self._ends = np.cumsum(sizes)
-        self.is_shape = np.repeat([name in SHAPES for name in Weights._fields], sizes)
+        self._names = np.repeat(Weights._fields, sizes)
+        self.is_shape = np.isin(self._names, SHAPES)
 
     def stored[Tree](self, tree: Tree) -> Tree:
         """In NumPy, with JAX's floating type."""
@@ -61,15 +64,19 @@ class Learner:
         present = np.ones(len(layout), self.dtype)
         return self.basis.local(PointSet.unchecked(layout - self.origin, present))
 
-    def fit(self, runs: Sequence[Run], last: Fit | None = None) -> Fit:
-        """The most probable weights and variances, starting from an earlier fit's."""
+    def fit(self, runs: Sequence[Run], last: Fit | None = None, like: Surface | None = None) -> Fit:
+        """The most probable weights and variances, starting from an earlier fit's.
+
+        The prior is centred on ``like``, which a rougher simulator may have taught.
+        """
         runs = _thinned(runs, self.most_runs)
         units, basis = Units.of(runs), self._anchored(runs)
-        weights, tuning = np.zeros(len(self.is_shape)), np.zeros(self.prior.effects.shape[1])
+        guide = Guide.none(len(self.is_shape)) if like is None else self._guide(like, runs)
+        weights, tuning = guide.mean, np.zeros(self.prior.effects.shape[1])
         if last is not None:
             ratio = np.clip(last.units.spread / units.spread, 0.1, 10)
             weights, tuning = last.weights * np.where(self.is_shape, 1, ratio), last.tuning
-        fit = Fit(self, basis, units, weights, tuning)
+        fit = Fit(self, basis, units, guide, weights, tuning)
         rows = fit.rows(runs)
         stalls = 0
         for step in range(FIRST_STEPS if last is None else LATER_STEPS):
@@ -78,7 +85,7 @@ class Learner:
             share = LONGEST_STEP / max(np.abs(aim - here)[self.is_shape].max(), LONGEST_STEP)
             # The slopes in the shapes depend on the other weights, so even no step renews them.
             for length in (share, share / 4, 0) if step else (0,):
-                fit = Fit(self, basis, units, here + length * (aim - here), fit.tuning)
+                fit = Fit(self, basis, units, guide, here + length * (aim - here), fit.tuning)
                 if (gain := misfit - fit.held(rows := fit.rows(runs))[1]) > 0:
                     break
             small = gain < GAIN + GAIN_PER_ROW * (len(rows.targets) + rows.blank)
@@ -86,6 +93,20 @@ class Learner:
                 break
         fit.tune(rows)
         return fit
+
+    def _guide(self, like: Surface, runs: Sequence[Run]) -> Guide:
+        """Scaled to vary over these runs as much as their values do, whatever the units."""
+
+        def foreseen(run: Run) -> Run:
+            values = np.array(slopes(like.basis, like.weights, self.local(run.layout))[0], float)
+            return Run(run.layout, values.sum(), None if run.per_point is None else values)
+
+        spread = max(Units.of(list(map(foreseen, runs))).spread, 1e-2)
+        weights = np.concatenate(like.weights, None) * np.where(self.is_shape, 1, 1 / spread)
+        # Those belong to other anchors.
+        weights[self._names == "whole"] = 0
+        groups = np.transpose([np.isin(self._names, group) for group in GUIDED])
+        return Guide(weights, DISTRUST * weights[:, None] * groups)
 
     def _anchored(self, runs: Sequence[Run]) -> Basis:
         """With the last runs as anchors. In a search, those are where precision matters."""
@@ -108,10 +129,16 @@ class Fit:
     """The model, made linear about some weights. Runs that came later can join at little cost."""
 
     def __init__(
-        self, learner: Learner, basis: Basis, units: Units, weights: np.ndarray, tuning: np.ndarray
+        self,
+        learner: Learner,
+        basis: Basis,
+        units: Units,
+        guide: Guide,
+        weights: np.ndarray,
+        tuning: np.ndarray,
     ) -> None:
         self.learner, self.basis, self.units, self.tuning = learner, basis, units, tuning
-        self.weights = weights.astype(learner.dtype).astype(float)
+        self.guide, self.weights = guide, weights.astype(learner.dtype).astype(float)
         self._known: dict[tuple[bytes, bool], Slopes] = {}
 
     def rows(self, runs: Sequence[Run]) -> Rows:
@@ -154,21 +181,22 @@ class Fit:
 
     def regression(self, rows: Rows) -> Regression:
         """The posterior of all the weights, in Laplace's approximation."""
-        return Regression(rows, self.learner.prior.variances(self.tuning))
+        return Regression(rows, self.learner.prior.variances(self.tuning), self.guide)
 
     def given_shapes(self, rows: Rows) -> Regression:
         """The posterior of the other weights with the shapes held, which has zeros for those."""
         variances, is_shape = self.learner.prior.variances(self.tuning), self.learner.is_shape
         variances[np.flatnonzero(is_shape)] = 0
-        return Regression(
-            rows._replace(targets=rows.targets - rows.design @ self.shapes), variances
-        )
+        rows = rows._replace(targets=rows.targets - rows.design @ self.shapes)
+        return Regression(rows, variances, self.guide._replace(mean=self.guide.mean * ~is_shape))
 
     def held(self, rows: Rows) -> tuple[np.ndarray, float]:
         """The best weights with these shapes, and minus the log of their posterior."""
         variances = self.learner.prior.variances(self.tuning)[: len(self.weights)]
         regression = self.given_shapes(rows)
-        penalty = (self.shapes**2 / variances).sum() / 2
+        penalty = (
+            (self.shapes - self.guide.mean * self.learner.is_shape) ** 2 / variances
+        ).sum() / 2
         return regression.mean + self.shapes, regression.misfit + penalty
 
     @property
@@ -181,14 +209,19 @@ class Fit:
         named = self.learner.stored(self.learner.named(weights))
         return Surface(self.basis, named, terms.rose_of(self.basis, named))
 
+    def mean(self, rows: Rows) -> Surface:
+        """The most probable function."""
+        return self.surface(self.held(rows)[0])
+
     def part(self, runs: Sequence[Run]) -> Part:
         """The posterior given these runs."""
         rows = self.rows(runs)
         regression, stored = self.regression(rows), self.learner.stored
         # The noise of odd runs belongs to values that are known.
         unexplained = np.delete(regression.sources, 2) + LEAST_NOISE**2
-        mean = self.surface(self.held(rows)[0])
-        return Part(mean, stored(regression.root()), stored(unexplained), np.array(self.units))
+        return Part(
+            self.mean(rows), stored(regression.root()), stored(unexplained), np.array(self.units)
+        )
 
     def forget(self) -> None:
         """Free what was kept of each run."""

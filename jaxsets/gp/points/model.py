@@ -7,14 +7,14 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsets.core.numerics import Values, broadcasting, is_traced, namespace
+from jaxsets.core.numerics import Values, broadcasting, is_traced, namespace, product
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.core.sets.batches import gathered
 from jaxsets.core.sets.domains import WHOLE_POINTS
 from jaxsets.core.sets.rows import Rows
+from jaxsets.gp.points.kinds import check_kinds
 from jaxsets.gp.points.slopes import slopes
 from jaxsets.gp.points.tally import Surface
-from jaxsets.gp.points.terms import product
 from jaxsets.gp.posterior import Prediction
 from jaxsets.ops.batching import over_batches
 
@@ -102,6 +102,8 @@ class PointModel(NamedTuple):
             batch = batch.with_points(batch.points - self.origin)
             return over_batches(lambda layout: one(self, WHOLE_POINTS.admit(layout)), [batch])
         host = jax.tree.map(np.asarray, self)
+        if kinds := len(self.parts[0].mean.weights.kinds):
+            check_kinds(batch.points[batch.weights != 0], kinds)
         shape, dtype = batch.batch_shape, self.parts[0].root.dtype
         points = np.where(batch.weights[..., None] != 0, batch.points - host.origin, 0)
         found = np.zeros((2, *shape, *[batch.capacity] * axes))

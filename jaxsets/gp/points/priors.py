@@ -30,9 +30,10 @@ class Term(NamedTuple):
     effects: dict[str, np.ndarray | float]
 
 
-def prior_for(basis: Basis, n: int) -> tuple[Prior, Weights]:
+def prior_for(basis: Basis, n: int, kinds: int) -> tuple[Prior, Weights]:
     """The prior of the weights and then of the sources of noise, and weights that are all 0."""
-    d = len(basis.half_widths)
+    d, smooth = basis.axes, basis.smoothing / np.linalg.norm(basis.smoothing)
+    is_field = np.arange(1 + len(smooth)) > 0
     layouts = [Term(np.full(1, 0.1 * n**0.5), {f"layouts {s}": DOUBT}) for s in LAYOUT_SCALES]
     whole = [
         Term(np.full(1, 10.0 * n), {}),
@@ -48,11 +49,17 @@ def prior_for(basis: Basis, n: int) -> tuple[Prior, Weights]:
         "rose": [_rose(d)],
         "local": [Term(np.full(LOCAL_WAVES, 0.2 / LOCAL_WAVES**0.5), {"local": DOUBT})],
         "whole": whole,
+        "kinds": [
+            Term(np.tile(np.r_[3, 0.3 * smooth], (kinds, 1)), {"fields of kinds": DOUBT * is_field})
+        ],
         "depth": [Term(1.5 * shape[1:], {})],
         "width": [Term(shape, {})],
         "profile": [Term(np.full(2, 0.5), {})],
         "pooling": [Term(np.ones(2), {})],
-        "gain": [Term(0.1 * basis.smoothing / np.linalg.norm(basis.smoothing), {"gain": 2.0})],
+        "gain": [Term(0.1 * smooth, {"gain": 2.0})],
+        "response": [Term(np.full(kinds, 0.5), {})],
+        "casting": [Term(np.full((kinds, kinds), 0.3), {})],
+        "breadths": [Term(np.full(kinds, 0.3), {})],
     }
     noises = [
         Term(np.full(1, 0.03), {"noise of points": 4.0}),

@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsets.core.numerics import Values, namespace
+from jaxsets.core.numerics import Values, namespace, product
 from jaxsets.core.sets import PointSet
 from jaxsets.gp.points import terms
 from jaxsets.gp.points.basis import DENSITY_WAVES, Basis, angular_terms
-from jaxsets.gp.points.tally import links_from, over_rows
-from jaxsets.gp.points.terms import PLAIN_GAIN, SHAPE_TERMS, Links, Shadows, Weights, product
+from jaxsets.gp.points.tally import links_from, neighbours_kinds, over_rows
+from jaxsets.gp.points.terms import PLAIN_GAIN, SHAPE_TERMS, Links, Shadows, Weights
 
 
 class Slopes(NamedTuple):
@@ -36,8 +36,9 @@ def slopes(basis: Basis, weights: Weights, layout: PointSet) -> Slopes:
 
     def of_rows(rows: Values) -> tuple[Values, Values]:
         own = xp.asarray(layout.points)[rows]
-        links = links_from(basis, layout, rows[..., None], own)
-        values, parts = _of_points(basis, weights, rose, own, xp.asarray(features)[rows], links)
+        links = links_from(basis, weights, layout, rows[..., None], own)
+        seen = links, neighbours_kinds(basis, weights, layout)
+        values, parts = _of_points(basis, weights, rose, own, xp.asarray(features)[rows], *seen)
         parts = parts._replace(whole=xp.broadcast_to(whole, (*rows.shape, len(whole))))
         return values + product(whole, weights.whole), xp.concatenate(parts, -1)
 
@@ -46,15 +47,20 @@ def slopes(basis: Basis, weights: Weights, layout: PointSet) -> Slopes:
 
 
 def _of_points(
-    basis: Basis, weights: Weights, rose: Values, points: Values, features: Values, links: Links
+    basis: Basis,
+    weights: Weights,
+    rose: Values,
+    points: Values,
+    features: Values,
+    links: Links,
+    their_kinds: Values,
 ) -> tuple[Values, Weights]:
     shadows = Shadows.cast(basis, weights, links)
     xp, axis = namespace(shadows), points.ndim - 1
-    exposure = jax.tree.map(lambda part: part.sum(axis), terms.exchange(weights, links, shadows)[1])
-    fields, local = (
-        terms.fields_of(weights, features),
-        terms.local_features(basis, points, exposure),
-    )
+    taken = terms.exchange(weights, links, shadows)[1]
+    exposure = jax.tree.map(lambda part: part.sum(axis), taken)
+    fields = terms.fields_of(weights, points, features)
+    local = terms.local_features(basis, points, exposure)
     interaction = terms.interaction(weights, rose, exposure)
     gain = fields[1][..., None]
 
@@ -65,30 +71,46 @@ def _of_points(
     by_plain = by_mixed * (PLAIN_GAIN * pools - root) * (2 * plain * (1 - plain))
     by_pooling = xp.stack([by_plain, -saturation * rose * saturated**2], -1).sum((-3, -2))
     by_pools = by_mixed * ((1 - plain) / (2 * root) + PLAIN_GAIN * plain)
-    depth, width, profile = _of_shadows(basis, weights, links, shadows, by_pools)
+    depth, width, profile = _of_shadows(basis, weights, shadows, by_pools)
+
+    def summed(by_neighbour: Values, factors: Values) -> Values:
+        return gain * product(by_neighbour[..., None, :], factors)[..., 0, :]
+
+    kinds, smooth = terms.kinds_of(weights, points), features[..., :DENSITY_WAVES]
+    field = terms.response_of(weights, points)[..., None] * features
 
     angular = [(-1) ** order * links.fade * term for order, term in angular_terms(links.direction)]
     pairs = product(xp.stack(angular, -2), links.radial)
     parts = Weights(
         base=xp.ones_like(gain),
-        field=features,
+        field=field,
         pairs=gain * pairs.reshape(*interaction.shape, weights.pairs.size),
         rose=gain * product(saturated.reshape(*interaction.shape, rose.size), basis.harmonics),
         local=local,
         whole=weights.whole,
-        depth=gain * depth,
-        width=gain * width,
+        kinds=_outer(kinds, xp.concatenate([xp.ones_like(gain), smooth], -1)),
+        depth=summed(depth, terms.fading_terms(basis, links)),
+        width=summed(width, links.radial[..., :SHAPE_TERMS]),
         profile=gain * profile,
         pooling=gain * by_pooling,
-        gain=gain * interaction[..., None] * features[..., :DENSITY_WAVES],
+        gain=gain * interaction[..., None] * smooth,
+        response=kinds * (product(field, weights.field) + fields[1] * interaction)[..., None],
+        # A shadow's depth has the square of a link's strength.
+        casting=_outer(summed(taken.pairs + 2 * depth, their_kinds), kinds),
+        breadths=summed(width, their_kinds),
     )
     return terms.worth(weights, fields, interaction, local), parts
 
 
+def _outer(left: Values, right: Values) -> Values:
+    shape = *left.shape[:-1], left.shape[-1] * right.shape[-1]
+    return (left[..., None] * right[..., None, :]).reshape(shape)
+
+
 def _of_shadows(
-    basis: Basis, weights: Weights, links: Links, shadows: Shadows, by_pools: Values
+    basis: Basis, weights: Weights, shadows: Shadows, by_pools: Values
 ) -> tuple[Values, Values, Values]:
-    """The derivatives in depth, width and profile, from those in each point's pools."""
+    """The derivatives in the logs of each shadow's depth and width, and in the profile."""
     xp, (signed, u, breadth) = namespace(shadows), shadows
     # A neighbour's shadow comes from the opposite side to the one that is cast on it.
     by_log = signed * xp.where(signed > 0, by_pools[..., 1:, :], -by_pools[..., :1, :])
@@ -100,6 +122,4 @@ def _of_shadows(
     width = 2 * steepness * (1 - basis.narrowest**2 / breadth)
     by_flat = 2 * flat * (1 - flat) * (first - (1 - sharp) * second - sharp * fourth)
     by_sharp = 2 * sharp * (1 - sharp) * flat * (second - fourth)
-    depth = product(depth[..., None, :], terms.fading_terms(basis, links))
-    width = product(width[..., None, :], links.radial[..., :SHAPE_TERMS])
-    return depth[..., 0, :], width[..., 0, :], xp.stack([by_flat, by_sharp], -1).sum(-2)
+    return depth, width, xp.stack([by_flat, by_sharp], -1).sum(-2)

@@ -1,5 +1,6 @@
 """A layout's total under given weights, kept up to date as single points move."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,11 +8,11 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxsets.core.numerics import Values, is_traced, namespace, with_entries
+from jaxsets.core.numerics import Values, is_traced, namespace, product, with_entries
 from jaxsets.core.sets import PointSet
 from jaxsets.gp.points import terms
 from jaxsets.gp.points.basis import Basis
-from jaxsets.gp.points.terms import Exposure, Links, Shadows, Weights, product
+from jaxsets.gp.points.terms import Exposure, Links, Shadows, Weights
 from jaxsets.ops.batching import map_in_chunks
 
 # On the host, rows go in blocks of about so many shadows, which stay in the cache.
@@ -39,7 +40,8 @@ class Surface(NamedTuple):
 
         def received(rows: Values) -> Exposure:
             places = namespace(rows).asarray(layout.points)[rows]
-            taken = self._exchange(layout, rows[..., None], places)[1]
+            links = links_from(self.basis, self.weights, layout, rows[..., None], places)
+            taken = self._exchange(links)[1]
             return jax.tree.map(lambda part: part.sum(rows.ndim), taken)
 
         fields, densities = self._place(layout.points)
@@ -54,7 +56,10 @@ class Surface(NamedTuple):
         each = np.eye(len(amounts), dtype=layout.dtype)
         swaps = (each - each[0]) * amounts
         fields, densities = self._place(options.points)
-        given, taken = self._exchange(layout, row, options.points)
+        links = functools.partial(links_from, self.basis, self.weights, layout, row, options.points)
+        given, taken = self._exchange(links())
+        if len(self.weights.kinds):
+            given = self._exchange(links(outgoing=True))[0]
 
         def replaced(total: Values, shares: Values) -> Values:
             return total + product(swaps, shares.reshape(len(shares), -1)).reshape(shares.shape)
@@ -75,29 +80,57 @@ class Surface(NamedTuple):
 
     def total(self, tally: Tally, layouts: PointSet) -> Float[Values, "*batch"]:
         """The sum of the points' values, with the terms of the whole layout."""
+        own, whole = self.values(tally, layouts)
+        return (layouts.weights * own).sum(-1) + whole
+
+    def values(self, tally: Tally, layouts: PointSet) -> tuple[Values, Values]:
+        """What each point is worth, and what each layout is as a whole."""
         basis, weights, rose = self
         interaction = terms.interaction(weights, rose, tally.exposures)
         local = terms.local_features(basis, basis.local(layouts).points, tally.exposures)
         values = terms.worth(weights, tally.fields, interaction, local)
         whole, _ = terms.whole_features(basis, tally.density, layouts.weights.sum(-1))
-        return (layouts.weights * values).sum(-1) + product(whole, weights.whole)
+        return values, product(whole, weights.whole)
 
     def _place(self, points: Values) -> tuple[list[Values], Values]:
         features = terms.field_features(self.basis, points)
-        return terms.fields_of(self.weights, features), terms.density_of(self.basis, features)
+        fields = terms.fields_of(self.weights, points, features)
+        return fields, terms.density_of(self.basis, features)
 
-    def _exchange(self, layout: PointSet, row: Values, places: Values) -> tuple[Exposure, Exposure]:
-        links = links_from(self.basis, layout, row, places)
+    def _exchange(self, links: Links) -> tuple[Exposure, Exposure]:
         return terms.exchange(self.weights, links, Shadows.cast(self.basis, self.weights, links))
 
 
-def links_from(basis: Basis, layout: PointSet, row: Values, places: Values) -> Links:
-    """From each place to the fixed points, and to the layout's other than that in ``row``."""
+def links_from(
+    basis: Basis,
+    weights: Weights,
+    layout: PointSet,
+    row: Values,
+    places: Values,
+    outgoing: bool = False,
+) -> Links:
+    """From each place to the fixed points, and to the layout's other than that in ``row``.
+
+    Between kinds, links hold one way: for what the places receive, or else for what goes out.
+    """
     xp = namespace((basis, layout, row, places))
-    others = xp.concatenate([layout.points, basis.fixed])
+    others = xp.concatenate([layout.points[:, : basis.axes], basis.fixed])
     standing = xp.concatenate([layout.weights, xp.ones(len(basis.fixed), layout.dtype)])
     offsets = [theirs - places[..., k, None] for k, theirs in enumerate(others.T)]
-    return Links.to(basis, offsets, standing * (xp.arange(len(others)) != row))
+    links = Links.to(basis, offsets, standing * (xp.arange(len(others)) != row))
+    if not len(weights.kinds):
+        return links
+    own, theirs = (
+        terms.kinds_of(weights, places)[..., None, :],
+        neighbours_kinds(basis, weights, layout),
+    )
+    return links.between(weights, own, theirs) if outgoing else links.between(weights, theirs, own)
+
+
+def neighbours_kinds(basis: Basis, weights: Weights, layout: PointSet) -> Values:
+    """Of the layout's points and then the fixed ones, which are of no kind."""
+    kinds = terms.kinds_of(weights, layout.points)
+    return namespace(kinds).pad(kinds, [(0, len(basis.fixed)), (0, 0)])
 
 
 def over_rows[R](fn: Callable[[Values], R], basis: Basis, n: int, traced: bool) -> R:

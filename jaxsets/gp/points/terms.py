@@ -5,8 +5,9 @@ r"""What a point is worth, given where it stands and what its neighbours do to i
 
 Here p and q are fields over the site, f acts between pairs, s is the shadow along direction t, h
 saturates, w is a rose, and g is a process in position and crowding. All that neighbours do is a
-sum over them, so a move updates it in one pass. Points are in the coordinates of a `Basis`.
-Concrete values stay in NumPy, where a fit has nothing to compile.
+sum over them, so a move updates it in one pass. Kinds of points add a field each, and factors on
+the terms that they share. Points are in the coordinates of a `Basis`. Concrete values stay in
+NumPy, where a fit has nothing to compile.
 """
 
 import math
@@ -16,7 +17,8 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsets.clouds.waves import wave
-from jaxsets.core.numerics import Values, dot, is_traced, namespace
+from jaxsets.core.numerics import Values, is_traced, namespace, product
+from jaxsets.core.sets.channels import has_label
 from jaxsets.gp.points.basis import (
     CROWD_RADII,
     DENSITY_WAVES,
@@ -51,6 +53,8 @@ class Weights(NamedTuple):
     local: Float[Values, "local"]
     #: Of the layout as a whole: its count, and its likeness to the anchors.
     whole: Float[Values, "whole"]
+    #: Each kind's own base, and its own smooth field.
+    kinds: Float[Values, "kinds 1+density"]
     # The values are far from linear in the rest.
     depth: Float[Values, "shape-1"]
     width: Float[Values, "shape"]
@@ -60,9 +64,14 @@ class Weights(NamedTuple):
     pooling: Float[Values, "2"]
     #: Of a smooth field, which is the log of a factor on all that neighbours do.
     gain: Float[Values, "density"]
+    #: Logs of factors: on how a kind responds to its position and its neighbours, on what one kind
+    #: does to another, and on the width of a kind's shadow.
+    response: Float[Values, "kinds"]
+    casting: Float[Values, "kinds kinds"]
+    breadths: Float[Values, "kinds"]
 
 
-SHAPES = ("depth", "width", "profile", "pooling", "gain")
+SHAPES = ("depth", "width", "profile", "pooling", "gain", "response", "casting", "breadths")
 
 
 class Exposure(NamedTuple):
@@ -83,6 +92,8 @@ class Links(NamedTuple):
     #: These two are 0 for a neighbour that is absent.
     fade: Float[Values, "*m"]
     crowds: list[Float[Values, "*m"]]
+    #: The log of a factor on the shadow's width.
+    widening: Float[Values, "*m"] | float = 0.0
 
     @staticmethod
     def to(basis: Basis, offsets: list[Float[Values, "*m"]], present: Values) -> Links:
@@ -92,6 +103,12 @@ class Links(NamedTuple):
         crowds = [present * xp.exp(distance**2 * (-0.5 / radius**2)) for radius in CROWD_RADII]
         direction, fade = [offset / distance for offset in offsets], present / (1 + distance / CORE)
         return Links(logarithm, _radial(basis, logarithm, RADIAL_TERMS), direction, fade, crowds)
+
+    def between(self, weights: Weights, casters: Values, receivers: Values) -> Links:
+        """For what points of some `kinds_of` do to others."""
+        strength = (product(casters, weights.casting) * receivers).sum(-1)
+        fade = self.fade * namespace(strength).exp(strength)
+        return self._replace(fade=fade, widening=product(casters, weights.breadths))
 
 
 class Shadows(NamedTuple):
@@ -110,7 +127,7 @@ class Shadows(NamedTuple):
         # Until the data say otherwise, it fades with the square of distance and widens slowly.
         depth = links.fade**2 * xp.exp(product(fading_terms(basis, links), weights.depth))
         width = product(links.radial[..., :SHAPE_TERMS], weights.width) - 0.7 * links.logarithm
-        breadth = xp.exp(2 * width) / 4 + basis.narrowest**2
+        breadth = xp.exp(2 * (width + links.widening)) / 4 + basis.narrowest**2
         cosines = product(xp.stack(links.direction, -1), basis.lines)
         tangents = 1 / xp.maximum(cosines * cosines, 1e-6) - 1
         u = xp.minimum(tangents * (1 / breadth)[..., None], FAINTEST)
@@ -128,6 +145,12 @@ def fading_terms(basis: Basis, links: Links) -> Float[Values, "*m shape-1"]:
     return links.radial[..., 1:SHAPE_TERMS] - _radial(basis, typical, SHAPE_TERMS)[1:]
 
 
+def kinds_of(weights: Weights, points: Float[Values, "*n d+1"]) -> Float[Values, "*n kinds"]:
+    """1 for each point's kind, and 0 for the others."""
+    labels = np.arange(len(weights.response), dtype=points.dtype)
+    return has_label(points[..., None, :], labels).astype(points.dtype)
+
+
 def exchange(weights: Weights, links: Links, shadows: Shadows) -> tuple[Exposure, Exposure]:
     """What a point does to each of its neighbours, and each of them does to it."""
     xp, profiles = namespace(shadows), product(links.radial, weights.pairs.T)
@@ -141,7 +164,7 @@ def exchange(weights: Weights, links: Links, shadows: Shadows) -> tuple[Exposure
 
 def field_features(basis: Basis, points: Float[Values, "*n d"]) -> Float[Values, "*n field"]:
     """Waves over the site, and then a quadratic trend."""
-    xp = namespace((basis, points))
+    xp, points = namespace((basis, points)), points[..., : basis.axes]
     waves = _waves(points, basis.waves)
     unit = xp.clip(points / basis.half_widths, -FARTHEST, FARTHEST)
     d = unit.shape[-1]
@@ -158,7 +181,7 @@ def local_features(basis: Basis, points: Values, exposure: Exposure) -> Float[Va
     """Random waves in position and crowding, whose weighted sum is a Gaussian process."""
     xp = namespace((points, exposure))
     crowds = xp.log(1 + xp.stack(exposure.crowds, -1))
-    return _waves(xp.concatenate([points, crowds], -1), basis.local_waves)
+    return _waves(xp.concatenate([points[..., : basis.axes], crowds], -1), basis.local_waves)
 
 
 def pooled(weights: Weights, pool: Values) -> tuple[Values, Values, Values]:
@@ -182,10 +205,20 @@ def interaction(weights: Weights, rose: Values, exposure: Exposure) -> Float[Val
     )
 
 
-def fields_of(weights: Weights, features: Float[Values, "*n field"]) -> list[Values]:
+def fields_of(weights: Weights, points: Values, features: Values) -> list[Values]:
     """What points with these `field_features` are worth alone, and their factor on interactions."""
-    gain = namespace((weights, features)).exp(product(features[..., :DENSITY_WAVES], weights.gain))
-    return [weights.base[0] + product(features, weights.field), gain]
+    xp, smooth = namespace((weights, features)), features[..., :DENSITY_WAVES]
+    field, gain = product(features, weights.field), xp.exp(product(smooth, weights.gain))
+    if not len(weights.kinds):
+        return [weights.base[0] + field, gain]
+    own, response = product(kinds_of(weights, points), weights.kinds), response_of(weights, points)
+    own = own[..., 0] + (own[..., 1:] * smooth).sum(-1)
+    return [weights.base[0] + response * field + own, response * gain]
+
+
+def response_of(weights: Weights, points: Values) -> Float[Values, "*n"]:
+    """The factor of each point's kind on the terms that all kinds share."""
+    return namespace((weights, points)).exp(product(kinds_of(weights, points), weights.response))
 
 
 def worth(weights: Weights, fields: list[Values], interaction: Values, local: Values) -> Values:
@@ -212,17 +245,6 @@ def whole_features(basis: Basis, density: Values, count: Values) -> tuple[Values
 def share(weight: Values) -> Values:
     """A number between 0 and 1, which starts small."""
     return 1 / (1 + namespace(weight).exp(2 - 2 * weight))
-
-
-def product(left: Values, right: Values) -> Values:
-    """The matrix product, in full precision."""
-    if is_traced((left, right)):
-        return dot(left, right)
-    if left.ndim < 3 or right.ndim > 2:
-        return left @ right
-    # NumPy would call BLAS once for each matrix of the batch.
-    rows = left.reshape(-1, left.shape[-1]) @ right
-    return rows.reshape(*left.shape[:-1], *right.shape[1:])
 
 
 def _radial(basis: Basis, logarithm: Values, count: int) -> Float[Values, "*m count"]:

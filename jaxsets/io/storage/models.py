@@ -10,7 +10,7 @@ from jaxsets.core.numerics import cast, floating_type
 from jaxsets.core.sets import PointSet
 from jaxsets.gp import Model, PointModel, SparseModel, observations
 from jaxsets.gp.model import conditioned
-from jaxsets.gp.points.basis import Basis
+from jaxsets.gp.points.basis import DENSITY_WAVES, Basis
 from jaxsets.gp.points.model import Part
 from jaxsets.gp.points.tally import Surface
 from jaxsets.gp.points.terms import Weights, rose_of
@@ -31,6 +31,13 @@ KINDS: dict[type, tuple[str, tuple[str, ...]]] = {
     Grid: ("grid", ("anchors", "offsets", "steps")),
 }
 PROBE_TOLERANCE = 1e-2
+#: A file may lack these weights of a model whose points are all alike.
+NO_KINDS = {
+    "kinds": np.zeros((0, 1 + DENSITY_WAVES)),
+    "response": np.zeros(0),
+    "casting": np.zeros((0, 0)),
+    "breadths": np.zeros(0),
+}
 
 
 def parts(value: Any) -> dict[str, Any]:
@@ -74,9 +81,9 @@ def _sparse_model(features: FeatureMap, **numbers: Any) -> SparseModel:
 def _point_model(origin: np.ndarray, factors: np.ndarray, fitted: list[dict]) -> PointModel:
     def part(basis: dict, weights: dict, posterior: list[np.ndarray]) -> Part:
         *others, units = posterior
-        named = Basis(**basis), Weights(**weights), *others
+        named = Basis(**basis), Weights(**NO_KINDS | weights), *others
         known, learnt, root, unexplained = jax.tree.map(lambda x: np.asarray(x, dtype), named)
-        if root.shape != (sum(map(np.size, learnt)),) * 2:
+        if root.shape[:-1] != (sum(map(np.size, learnt)),):
             raise ValueError(f"Its model's weights do not match a covariance of {root.shape}.")
         return Part(Surface(known, learnt, rose_of(known, learnt)), root, unexplained, units)
 
