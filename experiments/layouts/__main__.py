@@ -4,6 +4,7 @@ The defaults of `Study` and of the layout kernels were chosen on seeds from 100 
 """
 
 import argparse
+import functools
 import multiprocessing
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -15,12 +16,13 @@ from experiments.layouts import (
     methods,
     objectives,
     predictions,
+    projects,
     records,
     simulators,
     timing,
 )
 
-TABLES = ("time", "predictions", "searches", "records", "simulators")
+TABLES = ("time", "predictions", "searches", "records", "simulators", "projects")
 
 
 def table[P](
@@ -74,6 +76,10 @@ def lines(name: str, pool: Executor, options: argparse.Namespace) -> Iterator[st
         names = {name: name for name in simulators.SIMULATORS if options.match in name}
         columns = [c for c in contest.ENTRANTS if options.methods is None or c in options.methods]
         yield from table(pool, contest.best_value, columns, names, seeds)
+    elif name == "projects":
+        names = {name: name for name in projects.JOBS if options.match in name}
+        score = functools.partial(projects.best_value, calls=options.budget)
+        yield from table(pool, score, projects.COLUMNS, names, seeds)
     else:
         yield from records.table(pool, seeds[0])
 

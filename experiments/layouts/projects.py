@@ -1,18 +1,20 @@
-"""The small farm as a real project: with a noise limit, a cheap model, a start or two turbines."""
+"""The small farm as a real project: with a noise limit, or with a cheap model at hand."""
 
 import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 import jaxsets as js
-from experiments.layouts import simulators
+from experiments.layouts import contest, simulators
 from experiments.layouts.simulators import CORNER, SMALL_SITE, energies_of, horns_rev_wind
 
 TURBINES = 20
 HOUSES = CORNER + np.array([(2900, 1900), (-500, 600), (3000, -500)])
 #: Decibels at every house. They pass 8% and 1% of random layouts.
-LIMIT, TIGHT_LIMIT = 40.1, 39.27
+LIMIT, TIGHT_LIMIT, DIRECTIONAL_LIMIT = 40.1, 39.27, 40.75
 
 
 def noise(points, xp=np):
@@ -39,29 +41,54 @@ def energies(wind):
     return energies_of(Jensen_1983(horns_rev_wind(terrain[wind]), V80(), k=0.05))
 
 
-def told(wind, limit=None):
-    def simulate(layout):
-        excess = None if limit is None else noise(layout) - limit
-        return js.Outcome(per_point=energies(wind)(layout), constraints=excess)
+def directional_noise(points):
+    """Not the study's form: it carries downwind, and a background adds. 1% of layouts meet 0."""
+    east, north = np.moveaxis(HOUSES - points[:, None], -1, 0)
+    distances = np.sqrt(east**2 + north**2 + 70**2)
+    decibels = 96 - 20 * np.log10(distances) - 0.004 * distances + 3 * east / distances
+    return 10 * np.log10(10**3.3 + (10 ** (decibels / 10)).sum(0)) - DIRECTIONAL_LIMIT
 
-    return simulate
+
+def told(wind, limits=lambda layout: None):
+    return lambda layout: js.Outcome(per_point=energies(wind)(layout), constraints=limits(layout))
 
 
 def quiet(limit):
-    return [lambda layout: noise(layout.points, jnp) - limit]
+    return {"constraints": [lambda layout: noise(layout.points, jnp) - limit]}
 
 
-#: The simulator, and the study's further arguments.
+class Job(NamedTuple):
+    wind: str
+    calls: int
+    #: The study's further arguments.
+    settings: dict
+    limits: Callable = lambda layout: None
+
+
 JOBS = {
-    "noise told": (told("even", TIGHT_LIMIT), {}),
-    "tight formula": (told("even"), {"constraints": quiet(TIGHT_LIMIT)}),
-    "noise formula": (told("even"), {"constraints": quiet(LIMIT)}),
-    "alone": (told("varying"), {}),
-    "cheap": (told("varying"), {"cheap": told("no hill")}),
-    "misleading": (told("varying"), {"cheap": told("upside down")}),
+    "noise told": Job("even", 40, {}, lambda x: noise(x) - TIGHT_LIMIT),
+    "worst house told": Job("even", 40, {}, lambda x: noise(x).max() - TIGHT_LIMIT),
+    "directional noise told": Job("even", 40, {}, directional_noise),
+    "tight formula": Job("even", 15, quiet(TIGHT_LIMIT)),
+    "noise formula": Job("even", 15, quiet(LIMIT)),
+    "cheap model": Job("varying", 8, {"cheap": told("no hill")}),
+    "misleading model": Job("varying", 8, {"cheap": told("upside down")}),
+    "no model": Job("varying", 8, {}),
 }
+COLUMNS = "Random layout", "Study"
 
 
-def study(job, seed, calls):
-    simulate, settings = JOBS[job]
-    return js.optimize(simulate, SMALL_SITE, TURBINES, calls, seed=seed, progress=False, **settings)
+def study(job, seed):
+    simulate = told(job.wind, job.limits)
+    return js.optimize(
+        simulate, SMALL_SITE, TURBINES, job.calls, seed=seed, progress=False, **job.settings
+    )
+
+
+def best_value(column, name, seed, calls=None):
+    """The best legal energy, or NaN if there is none."""
+    job = JOBS[name]
+    if column == "Random layout":
+        return contest.random_layouts((SMALL_SITE, TURBINES, energies(job.wind)), seed)
+    found = study(job._replace(calls=calls or job.calls), seed)
+    return found.best.value if found.feasible.any() else np.nan

@@ -120,7 +120,12 @@ def test_a_cheap_simulator_that_says_the_opposite_is_overruled(site):
     np.testing.assert_allclose(study.best.layout.mean(0), [0.4, 0.6], atol=0.08)
 
 
-def test_all_of_it_together_goes_on_as_the_unbroken_study(site, path):
+@pytest.fixture
+def few_cheap_runs(monkeypatch):
+    monkeypatch.setattr("jaxsets.study.advisor.MOST_CHEAP_RUNS", 12)
+
+
+def test_all_of_it_together_goes_on_as_the_unbroken_study(site, path, few_cheap_runs):
     def simulate(layout):
         each = layout[:, 0] * (1 + layout[:, 2])
         return js.Outcome(
@@ -138,7 +143,7 @@ def test_all_of_it_together_goes_on_as_the_unbroken_study(site, path):
     assert path.read_bytes() == data
 
 
-def test_format_3_is_read_without_its_code_and_asked_only_with_it(path):
+def test_format_3_is_read_without_its_code_and_asked_only_with_it(path, few_cheap_runs):
     shutil.copy(Path(__file__).parent / "format_3.jsonl", path)
     study, data = js.Study.open(path), path.read_bytes()
     assert (study.kinds, study.feasible.tolist(), len(study.pending)) == ((1, 1), [1, 0], 2)

@@ -33,7 +33,6 @@ class Term(NamedTuple):
 def prior_for(basis: Basis, n: int, kinds: int) -> tuple[Prior, Weights]:
     """The prior of the weights and then of the sources of noise, and weights that are all 0."""
     d, smooth = basis.axes, basis.smoothing / np.linalg.norm(basis.smoothing)
-    is_field = np.arange(1 + len(smooth)) > 0
     layouts = [Term(np.full(1, 0.1 * n**0.5), {f"layouts {s}": DOUBT}) for s in LAYOUT_SCALES]
     whole = [
         Term(np.full(1, 10.0 * n), {}),
@@ -41,6 +40,8 @@ def prior_for(basis: Basis, n: int, kinds: int) -> tuple[Prior, Weights]:
         *(Term(term.deviations.repeat(ANCHORS), term.effects) for term in layouts),
     ]
     trend = Term(np.full(d + (d if d > FEW_AXES else d * d), 0.3), {"trend": DOUBT})
+    own = np.r_[3, 0.3 * smooth, trend.deviations]
+    is_field = np.arange(len(own)) > 0
     shape = 0.7 / (1 + np.arange(SHAPE_TERMS))
     terms = {
         "base": [Term(np.full(1, 10.0), {})],
@@ -49,9 +50,7 @@ def prior_for(basis: Basis, n: int, kinds: int) -> tuple[Prior, Weights]:
         "rose": [_rose(d)],
         "local": [Term(np.full(LOCAL_WAVES, 0.2 / LOCAL_WAVES**0.5), {"local": DOUBT})],
         "whole": whole,
-        "kinds": [
-            Term(np.tile(np.r_[3, 0.3 * smooth], (kinds, 1)), {"fields of kinds": DOUBT * is_field})
-        ],
+        "kinds": [Term(np.tile(own, (kinds, 1)), {"fields of kinds": DOUBT * is_field})],
         "depth": [Term(1.5 * shape[1:], {})],
         "width": [Term(shape, {})],
         "profile": [Term(np.full(2, 0.5), {})],

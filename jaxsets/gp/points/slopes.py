@@ -88,7 +88,7 @@ def _of_points(
         rose=gain * product(saturated.reshape(*interaction.shape, rose.size), basis.harmonics),
         local=local,
         whole=weights.whole,
-        kinds=_outer(kinds, xp.concatenate([xp.ones_like(gain), smooth], -1)),
+        kinds=_outer(kinds, terms.own_features(weights, features)),
         depth=summed(depth, terms.fading_terms(basis, links)),
         width=summed(width, links.radial[..., :SHAPE_TERMS]),
         profile=gain * profile,

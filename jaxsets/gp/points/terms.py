@@ -53,8 +53,8 @@ class Weights(NamedTuple):
     local: Float[Values, "local"]
     #: Of the layout as a whole: its count, and its likeness to the anchors.
     whole: Float[Values, "whole"]
-    #: Each kind's own base, and its own smooth field.
-    kinds: Float[Values, "kinds 1+density"]
+    #: Each kind's own base, smooth field and trend.
+    kinds: Float[Values, "kinds own"]
     # The values are far from linear in the rest.
     depth: Float[Values, "shape-1"]
     width: Float[Values, "shape"]
@@ -212,8 +212,15 @@ def fields_of(weights: Weights, points: Values, features: Values) -> list[Values
     if not len(weights.kinds):
         return [weights.base[0] + field, gain]
     own, response = product(kinds_of(weights, points), weights.kinds), response_of(weights, points)
-    own = own[..., 0] + (own[..., 1:] * smooth).sum(-1)
+    own = (own * own_features(weights, features)).sum(-1)
     return [weights.base[0] + response * field + own, response * gain]
+
+
+def own_features(weights: Weights, features: Values) -> Float[Values, "*n own"]:
+    """Those of the `field_features` that each kind weighs for itself, after a constant."""
+    xp, trend = namespace(features), weights.kinds.shape[1] - 1 - DENSITY_WAVES
+    parts = features[..., :DENSITY_WAVES], features[..., features.shape[-1] - trend :]
+    return xp.concatenate([xp.ones_like(features[..., :1]), *parts], -1)
 
 
 def response_of(weights: Weights, points: Values) -> Float[Values, "*n"]:
