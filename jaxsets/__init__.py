@@ -22,7 +22,7 @@ from jaxsets.matrix.retrieval import nearest
 from jaxsets.matrix.two_sample import two_sample_test
 
 if TYPE_CHECKING:
-    from jaxsets import acquisition, io, layout, pareto, plot, problems, sites, testing
+    from jaxsets import acquisition, homology, io, layout, pareto, plot, problems, sites, testing
     from jaxsets.io.storage import load, save
     from jaxsets.study import Study, optimize
 
@@ -42,6 +42,7 @@ __all__ = [
     "gp",
     "gram",
     "gram_product",
+    "homology",
     "io",
     "kernels",
     "layout",
@@ -69,6 +70,7 @@ __all__ = [
 # These are imported at first use. Most scripts need few of them, and sklearn needs an extra.
 _LATE_MODULES = (
     "acquisition",
+    "homology",
     "io",
     "layout",
     "pareto",

@@ -16,6 +16,7 @@ from jaxsets.core.numerics import cropped, dot, jit, reshaped, safe_divide
 from jaxsets.core.parameters import Module, check_positive, static
 from jaxsets.core.sets import PointSet, Sets
 from jaxsets.core.sets.point_set import stored
+from jaxsets.gp.explanations import contributions
 from jaxsets.matrix import Prepared
 from jaxsets.matrix.blocks import by_blocks
 from jaxsets.pairwise import Kernel
@@ -59,6 +60,14 @@ class Classifier(Module):
     def predict(self, sets: Sets) -> np.ndarray:
         """Each set's label with the largest score. Under ``jit``, use `scores`."""
         return self._labels(self.scores(sets))
+
+    def explain(self, sets: Sets) -> Float[Array, "*batch n classes"]:
+        """What each point adds to each score: its weight times the gradient in that weight.
+
+        For a kernel that takes only whole points, it is what deleting the point would take away.
+        Padding has zeros.
+        """
+        return contributions(Classifier.scores, self.at_capacity(), *self.process._flattened(sets))
 
     def leave_one_out(self) -> np.ndarray:
         """The label that each training set gets from all the others, at these hyperparameters."""

@@ -1,4 +1,4 @@
-"""Distances on diagrams."""
+"""Distances on diagrams. With a third column of dimensions, bars meet only within theirs."""
 
 import math
 from functools import partial
@@ -6,9 +6,10 @@ from typing import Self
 
 from jaxsets.core.parameters import Parameter, count_or_array, positive, static
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import DIAGRAM, ESSENTIAL_DIAGRAM, WHOLE_DIAGRAM
+from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM, GRADED_DIAGRAM, WHOLE_GRADED_DIAGRAM
 from jaxsets.core.sets.summaries import typical_lifetime
 from jaxsets.ops.directions import direction_count
+from jaxsets.ops.grading import graded
 from jaxsets.pairwise import Direct, Distance, HostSolver
 from jaxsets.persistence.arguments import check_arguments, check_finite_order
 from jaxsets.persistence.entropic import entropic_distance
@@ -16,14 +17,14 @@ from jaxsets.persistence.information import fisher_information
 from jaxsets.persistence.landscapes import barcode, barcode_distance, pair_cost
 from jaxsets.persistence.sliced import sliced_distance, slices
 from jaxsets.persistence.sliced_solver import Sorter
-from jaxsets.persistence.solvers import Matcher
+from jaxsets.persistence.solvers import matcher
 from jaxsets.persistence.transport import matching_cost
 
 
 class DiagramDistance(Distance):
     """The base of distances on diagrams. `compare` is not squared, as a square could overflow."""
 
-    domain = WHOLE_DIAGRAM
+    domain = WHOLE_GRADED_DIAGRAM
     compare_is_squared = False
     alternative = "Laplace(DiagramSlicedWasserstein()) or RBF(Induced(ScaleSpace()))"
 
@@ -101,11 +102,12 @@ class EntropicDiagramWasserstein(DiagramDistance):
         check_finite_order(p=self.p, ground=self.ground, steps=self.steps)
 
     def structure(self) -> Direct:
-        return Direct(
+        plain = Direct(
             lambda f, g: entropic_distance(f, g, self.p, self.ground, self.epsilon, self.steps),
             pair_cost=lambda n, m, d: 4 * (n + m) ** 2,
             thread_safe=True,
         )
+        return graded(plain, self.p)
 
 
 class DiagramSlicedWasserstein(DiagramDistance):
@@ -131,7 +133,7 @@ class DiagramSlicedWasserstein(DiagramDistance):
         check_arguments(directions=self.directions)
 
     def structure(self) -> HostSolver:
-        return HostSolver(
+        plain = HostSolver(
             sliced_distance,
             partial(slices, directions=self.directions),
             solver=partial(Sorter, self.directions),
@@ -139,6 +141,7 @@ class DiagramSlicedWasserstein(DiagramDistance):
             pair_cost=lambda n, m, d: 4 * (n + m) * direction_count(self.directions),
             thread_safe=True,
         )
+        return graded(plain, 1)
 
 
 class LandscapeDistance(DiagramDistance):
@@ -170,7 +173,7 @@ class LandscapeDistance(DiagramDistance):
 
     def structure(self) -> Direct:
         distance = partial(barcode_distance, p=self.p)
-        return Direct(distance, barcode, pair_cost=pair_cost, thread_safe=True)
+        return graded(Direct(distance, barcode, pair_cost=pair_cost, thread_safe=True), self.p)
 
 
 class FisherDistance(DiagramDistance):
@@ -189,15 +192,15 @@ class FisherDistance(DiagramDistance):
     """
 
     bandwidth: Parameter = positive()
-    domain = DIAGRAM
+    domain = GRADED_DIAGRAM
 
     def choose(self, sets: PointSet) -> Self:
         return self.fill(bandwidth=lambda: typical_lifetime(sets) / 2)
 
     def structure(self) -> Direct:
-        return fisher_information(self.bandwidth)
+        return graded(fisher_information(self.bandwidth), 1)
 
 
 def _matched(p: float, ground: float) -> HostSolver:
     cost = partial(matching_cost, p=p, ground=ground)
-    return HostSolver(cost, solver=partial(Matcher, p, ground), thread_safe=True)
+    return HostSolver(cost, solver=partial(matcher, p, ground), thread_safe=True)

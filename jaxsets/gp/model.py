@@ -89,7 +89,6 @@ class Model(Posterior):
         return cropped(rows, (self.count or len(rows), *rows.shape[1:]))
 
     def at_capacity(self) -> Self:
-        """The same predictions, from a pytree whose structure hides the number of observations."""
         return self.replace(count=None)
 
     def prior_covariance(self, sets: Sets) -> Float[Array, "*batch n"]:

@@ -26,6 +26,7 @@ from jaxsets.core.parameters import Module
 from jaxsets.core.sets import PointSet, Sets, checked_sets
 from jaxsets.core.sets.domains import check_same_space
 from jaxsets.core.sets.point_set import stored
+from jaxsets.gp.explanations import contributions
 from jaxsets.matrix.blocks import by_blocks
 from jaxsets.matrix.interface import rounded
 
@@ -76,6 +77,20 @@ class Posterior(Module):
         parts = by_blocks(self._predict_block, batch)
         return Prediction(*(reshaped(part, shape) for part in parts))
 
+    def explain(self, sets: Sets) -> Float[Array, "*batch n"]:
+        """What each point adds to the predicted mean: its weight times the gradient in that weight.
+
+        For a kernel that takes only whole points, it is what deleting the point would take away.
+        Padding has zeros.
+        """
+        if self.needs_float64:
+            return self.scale * _in_float64(self._standard.explain(sets))
+        return contributions(_mean, self.at_capacity(), *self._flattened(sets))
+
+    def at_capacity(self) -> Self:
+        """The same predictions, from a pytree whose structure hides the number of observations."""
+        return self
+
     def covariance(self, sets: Sets) -> Float[Array, "m m"]:
         """The posterior covariance between the sets of a batch."""
         if self.needs_float64:
@@ -123,6 +138,11 @@ class Posterior(Module):
         points = xp.asarray(given.points).reshape(*rows, given.dimension)
         batch = PointSet.unchecked(points, xp.asarray(given.weights).reshape(rows))
         return batch.resized(max(batch.capacity, 1)), given.batch_shape
+
+
+def _mean(model: Posterior, x: PointSet) -> Array:
+    # Without the prior mean, which would round a small difference away.
+    return model.replace(prior_mean=0 * model.prior_mean).predict(x).mean
 
 
 @partial(jit, static_argnums=3)

@@ -23,6 +23,7 @@ from jaxsets.kernels.layouts import (
 from jaxsets.kernels.log_image import LogImage
 from jaxsets.kernels.mean_map import MeanMap
 from jaxsets.kernels.scale_space import ScaleSpace
+from jaxsets.kernels.shapes import PairDistances
 from jaxsets.kernels.substitution import RBF, Laplace, Matern
 from jaxsets.pairwise import Kernel, Product, Scaled, Sum
 
@@ -43,6 +44,7 @@ __all__ = [
     "Neighbourhood",
     "Normalized",
     "OptimalAssignment",
+    "PairDistances",
     "PairSpectrum",
     "Polynomial",
     "PositionSpectrum",

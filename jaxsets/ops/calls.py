@@ -14,6 +14,7 @@ from jaxsets.core.parameters import Module, as_leaf, check_complete, check_posit
 from jaxsets.core.sets import PointSet, Sets, checked_sets
 from jaxsets.core.sets.domains import Domain
 from jaxsets.ops.batching import over_batches
+from jaxsets.ops.grading import Graded, graded_value
 from jaxsets.ops.padding import by_size, with_standard_capacity, with_standard_shapes
 from jaxsets.ops.solvers import Solver
 
@@ -74,11 +75,13 @@ def set_function[**P, R](
     static: tuple[str, ...] = (),
     check: Callable[..., None] | None = None,
     solver: Callable[..., Solver] | None = None,
+    order: float | None = None,
 ) -> Callable[[Callable[P, R]], Callable[..., R]]:
     """Make a public function of a formula whose first ``sets`` arguments are single, valid sets.
 
     Its other arguments reach it as arrays of the sets' type, unless ``static`` names them.
-    ``check`` and ``solver`` get those that the caller gave, by name.
+    ``check`` and ``solver`` get those that the caller gave, by name. A distance with an ``order``
+    is given one homology dimension at a time, and joins them in that norm, or in that of its ``p``.
     """
 
     def decorate(fn: Callable[P, R]) -> Callable[..., R]:
@@ -92,8 +95,11 @@ def set_function[**P, R](
             if check is not None:
                 check(**arguments)
             numbers, options = _sorted_arguments(arguments, positive, static)
-            formula = _Function(fn, domain, positive, tuple(options.items()))
+            p = order and options.get("p", order)
+            formula = _Function(fn, domain, positive, tuple(options.items()), p)
             make_solver = solver and functools.partial(solver, **numbers, **options)
+            if make_solver and p:
+                make_solver = functools.partial(Graded.of, make_solver, p)
 
             def on(*values: Sets) -> R:
                 return call_on_sets(
@@ -115,6 +121,7 @@ class _Function(NamedTuple):
     domain: Domain
     positive: tuple[str, ...]
     options: tuple[tuple[str, Hashable], ...]
+    order: float | None
 
     @property
     def name(self) -> str:
@@ -123,7 +130,9 @@ class _Function(NamedTuple):
     def __call__(self, numbers: dict[str, Any], sets: tuple[PointSet, ...], checked: bool) -> Any:
         guarded = {n: nan_where(numbers[n], numbers[n] <= 0) for n in self.positive if n in numbers}
         admit = PointSet.cleared if checked else self.domain.admit
-        return self.fn(*map(admit, sets), **numbers | guarded | dict(self.options))
+        fn = functools.partial(self.fn, **numbers | guarded | dict(self.options))
+        fn = functools.partial(graded_value, fn, self.order) if self.order else fn
+        return fn(*map(admit, sets))
 
 
 def _sorted_arguments(

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxsets.core.numerics import Values
 from jaxsets.core.sets import PointSet
 from jaxsets.ops.derivatives import sparse_jvp
 from jaxsets.ops.solvers import NOWHERE, Flows, SetPairs, Solver
@@ -49,6 +50,12 @@ def solved_flows(
     return Flows(rows.astype(jnp.int32), columns.astype(jnp.int32), flows, sides)
 
 
+def as_words(numbers: Values) -> Array:
+    """On a new last axis. A callback's thread may not be in the caller's 64-bit mode."""
+    words = jax.lax.bitcast_convert_type(numbers, jnp.uint32)
+    return words.reshape(*numbers.shape, numbers.dtype.itemsize // 4)
+
+
 def _ask(
     answer: Callable, shape: tuple[int, ...], make: Any, x: PointSet, y: PointSet, parameters: Any
 ) -> Array:
@@ -58,8 +65,7 @@ def _ask(
     tables = jax.lax.stop_gradient(
         [*(jnp.column_stack([z.points, z.weights]) for z in (x, y)), *numbers]
     )
-    # As 32-bit words, because the callback's thread may not be in the caller's 64-bit mode.
-    words = [jax.lax.bitcast_convert_type(t, jnp.uint32).reshape(len(t), -1) for t in tables]
+    words = [as_words(table).reshape(len(table), -1) for table in tables]
     result = jax.ShapeDtypeStruct((*shape, 2) if dtype.itemsize == 8 else shape, jnp.uint32)
 
     def solve(*words: Array) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from jaxsets.ops.norms import total
 from jaxsets.ops.solvers import NOWHERE
 
 #: Rows of the first diagram and their partners in the second. All others go to the diagonal.
@@ -48,14 +49,6 @@ def separations(f: np.ndarray, g: np.ndarray, ground: float) -> np.ndarray:
     return result
 
 
-def total(moves: np.ndarray, p: float) -> float:
-    """The p-norm of lengths, with no power that overflows."""
-    if p == 1:
-        return float(moves.sum())
-    longest = float(moves.max(initial=0))
-    return longest and longest * float(((moves / longest) ** p).sum()) ** (1 / p)
-
-
 def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Partners]:
     """The p-Wasserstein distance, and a matching that attains it.
 
@@ -75,7 +68,7 @@ def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Partners
             alone **= p
         excess -= alone[:n, None]
         excess -= alone[n:]
-        rows, columns = _assign(np.minimum(excess, 0, out=excess))
+        rows, columns = assign(np.minimum(excess, 0, out=excess))
         gaining = excess[rows, columns].nonzero()[0]
         rows, columns = rows[gaining], columns[gaining]
         moves = heights.copy()
@@ -87,12 +80,13 @@ def cheapest(f: Bars, g: Bars, p: float, ground: float) -> tuple[float, Partners
         cap = distance * 2 ** (1 / p)
 
 
-def _assign(excess: np.ndarray) -> Partners:
+def assign(excess: np.ndarray) -> Partners:
+    """The pairs with the least sum of costs, all of which are at most 0."""
     n, m = excess.shape
     if n * m < SPARSE_SIZE or np.count_nonzero(useful := excess < 0) > SPARSE_SHARE * n * m:
         return scipy.optimize.linear_sum_assignment(excess)
     if n > m:
-        return _assign(np.ascontiguousarray(excess.T))[::-1]
+        return assign(np.ascontiguousarray(excess.T))[::-1]
     entries = np.flatnonzero(useful)
     starts = np.searchsorted(entries, m * np.arange(n + 1))
     # Each row gains a column of its own, for the diagonal. SciPy reads a 0 as no edge.

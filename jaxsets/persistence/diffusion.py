@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.core.numerics import safe_sqrt
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.domains import DIAGRAM, GRADED_DIAGRAM
 from jaxsets.ops.calls import set_function
 from jaxsets.ops.pair_sums import MirroredGaussianSum, mirrored_gaussian
 from jaxsets.ops.structures import induced_square
@@ -104,7 +104,7 @@ def scale_space(
     return heat_embedding(sigma, weight)(f, g)
 
 
-@set_function(DIAGRAM, positive=("sigma",), static=("weight",))
+@set_function(GRADED_DIAGRAM, positive=("sigma",), static=("weight",), order=2)
 def scale_space_distance(
     f: PointSet, g: PointSet, sigma: ScalarLike, weight: Weight | None = None
 ) -> Float[Array, ""]:

@@ -8,11 +8,11 @@ from jaxtyping import Array, Float, ScalarLike
 
 from jaxsets.core.numerics import nan_where, safe_divide, safe_power
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import WHOLE_DIAGRAM
+from jaxsets.core.sets.domains import WHOLE_GRADED_DIAGRAM
 from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.ops.calls import set_function
+from jaxsets.ops.norms import norm
 from jaxsets.persistence.arguments import check_finite_order
-from jaxsets.persistence.norms import norm
 from jaxsets.persistence.transport import height
 
 # The exponent of a pair that is never matched. Unlike inf it leaves no NaN in a gradient.
@@ -68,7 +68,11 @@ def entropic_distance(
 
 
 @set_function(
-    WHOLE_DIAGRAM, positive=("epsilon",), static=("p", "ground", "steps"), check=check_finite_order
+    WHOLE_GRADED_DIAGRAM,
+    order=1,
+    positive=("epsilon",),
+    static=("p", "ground", "steps"),
+    check=check_finite_order,
 )
 def entropic_wasserstein(
     f: PointSet,

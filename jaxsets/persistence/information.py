@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, ScalarLike
 
 from jaxsets.core.numerics import dot, safe_divide, safe_sqrt
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import DIAGRAM
+from jaxsets.core.sets.domains import GRADED_DIAGRAM
 from jaxsets.core.sets.identity import fingerprint, zero_if_equal
 from jaxsets.ops.calls import set_function
 from jaxsets.ops.structures import Direct
@@ -108,7 +108,7 @@ def fisher_information(bandwidth: ScalarLike) -> Direct:
     )
 
 
-@set_function(DIAGRAM, positive=("bandwidth",))
+@set_function(GRADED_DIAGRAM, positive=("bandwidth",), order=1)
 def fisher(f: PointSet, g: PointSet, bandwidth: ScalarLike) -> Float[Array, ""]:
     r"""The Fisher information distance between smoothed diagrams (Le and Yamada, 2018).
 

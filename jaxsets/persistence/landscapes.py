@@ -16,12 +16,12 @@ from jaxtyping import Array, Float
 
 from jaxsets.core.numerics import broadcasting, nan_where, safe_divide, safe_power
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import WHOLE_DIAGRAM
+from jaxsets.core.sets.domains import WHOLE_DIAGRAM, WHOLE_GRADED_DIAGRAM
 from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.calls import set_function
+from jaxsets.ops.norms import in_units
 from jaxsets.ops.sorting_networks import ordered
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.norms import in_units
 
 
 class Barcode(NamedTuple):
@@ -231,7 +231,7 @@ def landscape_product(f: PointSet, g: PointSet) -> Float[Array, ""]:
     return barcode_product(barcode(f), barcode(g))
 
 
-@set_function(WHOLE_DIAGRAM, static=("p",), check=check_arguments)
+@set_function(WHOLE_GRADED_DIAGRAM, static=("p",), check=check_arguments, order=2)
 def landscape_distance(f: PointSet, g: PointSet, p: float = 2) -> Float[Array, ""]:
     r"""The exact L_p distance between two persistence landscapes (Bubenik, 2015), over all levels.
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxsets.core.numerics import nan_where
 from jaxsets.core.sets import PointSet
-from jaxsets.core.sets.domains import WHOLE_DIAGRAM
+from jaxsets.core.sets.domains import WHOLE_GRADED_DIAGRAM
 from jaxsets.core.sets.identity import fingerprint
 from jaxsets.ops import double_floats
 from jaxsets.ops.batching import in_tiles
@@ -17,9 +17,9 @@ from jaxsets.ops.branches import for_whole_batch
 from jaxsets.ops.calls import set_function
 from jaxsets.ops.directions import unit_vectors
 from jaxsets.ops.double_floats import DoubleFloat
+from jaxsets.ops.norms import norm
 from jaxsets.ops.sorting_networks import merge_columns, merge_in_loop, sort_columns
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.norms import norm
 from jaxsets.persistence.sliced_solver import RESOLVED, Sorter
 
 
@@ -98,7 +98,9 @@ def _mean_gap(ranked: Array, gaps: Array) -> Float[Array, ""]:
     return jnp.abs(jnp.where((ranked < jnp.inf) & (gaps != 0), gaps, 0)).sum(0).mean()
 
 
-@set_function(WHOLE_DIAGRAM, static=("directions",), check=check_arguments, solver=Sorter)
+@set_function(
+    WHOLE_GRADED_DIAGRAM, static=("directions",), check=check_arguments, solver=Sorter, order=1
+)
 def sliced_wasserstein(
     f: PointSet, g: PointSet, directions: int | Float[ArrayLike, "M 2"] = 50
 ) -> Float[Array, ""]:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsets.ops.grading import Graded
+from jaxsets.ops.norms import total
 from jaxsets.ops.solvers import NOWHERE, Flows, Solver
-from jaxsets.persistence.assignment import Bars, cheapest, longest_move, narrowest, total
+from jaxsets.persistence.assignment import Bars, cheapest, longest_move, narrowest
 
 
 class Ranked(NamedTuple):
@@ -18,6 +20,11 @@ class Ranked(NamedTuple):
     kinds: list[int]
     ends: np.ndarray
     essential_rows: np.ndarray
+
+
+def matcher(p: float = 1, ground: float = math.inf, *, complete: bool = False) -> Solver:
+    """A `Matcher` that matches bars only within their dimension, if they have one."""
+    return Graded(Matcher(p, ground, complete=complete), p)
 
 
 class Matcher(Solver):

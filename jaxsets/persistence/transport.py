@@ -9,13 +9,14 @@ from jaxtyping import Array, Float, Int
 
 from jaxsets.core.numerics import cropped, nan_where
 from jaxsets.core.sets import PointSet, Sets, checked_sets
+from jaxsets.core.sets.channels import GRADES, has_label
 from jaxsets.core.sets.domains import ESSENTIAL_DIAGRAM
 from jaxsets.ops.calls import set_function
 from jaxsets.ops.host_calls import solved_flows, solved_value
+from jaxsets.ops.norms import norm
 from jaxsets.ops.solvers import NOWHERE
 from jaxsets.persistence.arguments import check_arguments
-from jaxsets.persistence.norms import norm
-from jaxsets.persistence.solvers import Matcher
+from jaxsets.persistence.solvers import matcher
 
 
 class Matching(NamedTuple):
@@ -37,12 +38,12 @@ def height(f: PointSet, ground: float) -> Float[Array, "n"]:
 def optimal_matching(
     f: PointSet, g: PointSet, p: float, ground: float, *, complete: bool = False
 ) -> Matching:
-    """`matching` for diagrams that are checked already. See `Matcher` for ``complete``."""
+    """`matching` for diagrams that are checked already. See `matcher` for ``complete``."""
     p, ground = float(p), float(ground)
-    rows, columns, *_ = solved_flows(partial(Matcher, p, ground, complete=complete), f, g)
+    rows, columns, *_ = solved_flows(partial(matcher, p, ground, complete=complete), f, g)
     even = (_essential_counts(f) == _essential_counts(g)).all()
     # An infinite end is matched only with another, so any common value will do.
-    f, g = (x.with_points(jnp.where(jnp.isinf(x.points), 0, x.points)) for x in (f, g))
+    f, g = (x.with_points(jnp.where(jnp.isinf(x.points), 0, x.points)[:, :2]) for x in (f, g))
     start, end = f.with_points(f.points[rows]), g.with_points(g.points[columns])
     leaves, arrives = rows != NOWHERE, columns != NOWHERE
     shifts = jnp.where((leaves & arrives)[:, None], start.points - end.points, 0)
@@ -59,13 +60,16 @@ def optimal_matching(
 def matching_cost(f: PointSet, g: PointSet, p: float, ground: float) -> Float[Array, ""]:
     """`wasserstein` for diagrams that are checked already."""
     return solved_value(
-        partial(Matcher, p, ground), lambda f, g: optimal_matching(f, g, p, ground).distance, f, g
+        partial(matcher, p, ground), lambda f, g: optimal_matching(f, g, p, ground).distance, f, g
     )
 
 
-def _essential_counts(f: PointSet) -> Int[Array, "3"]:
-    always, never = jnp.isinf(f.points).T
-    return jnp.stack([always, never, always & never]).sum(1)
+def _essential_counts(f: PointSet) -> Int[Array, "..."]:
+    always, never = jnp.isinf(f.points[:, :2]).T
+    kinds = jnp.stack([always, never, always & never])
+    if f.dimension == 3:
+        kinds = kinds[:, None] & has_label(f.points, jnp.arange(GRADES)[:, None])
+    return kinds.sum(-1)
 
 
 def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
@@ -73,7 +77,7 @@ def _partners(f: PointSet, own: Array, others: Array) -> Int[Array, "n"]:
     return jnp.full(f.capacity + 1, NOWHERE, jnp.int32).at[own].set(others)[:-1]
 
 
-@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments, solver=Matcher)
+@set_function(ESSENTIAL_DIAGRAM, static=("p", "ground"), check=check_arguments, solver=matcher)
 def wasserstein(
     f: PointSet, g: PointSet, p: float = 1, ground: float = math.inf
 ) -> Float[Array, ""]:
@@ -105,7 +109,7 @@ def wasserstein(
     ESSENTIAL_DIAGRAM,
     static=("ground",),
     check=check_arguments,
-    solver=partial(Matcher, math.inf),
+    solver=partial(matcher, math.inf),
 )
 def bottleneck(f: PointSet, g: PointSet, ground: float = math.inf) -> Float[Array, ""]:
     r"""The exact bottleneck distance, which is `wasserstein` at infinite p. It calls the host.

@@ -42,7 +42,7 @@ def diagram(bars: Any, *, ax: Axes | None = None) -> Axes:
     else:
         groups = {None: _bars(bars)}
     ax = axes(ax)
-    _scatter(ax, groups, _frame(ax, list(groups.values())))
+    _scatter(ax, groups, draw_frame(ax, list(groups.values())))
     return ax
 
 
@@ -75,7 +75,7 @@ def matching(
     found = persistence.matching(f, g, p, ground)
     forward = np.asarray(found.forward)
     ax = axes(ax)
-    top = _frame(ax, [f, g])
+    top = draw_frame(ax, [f, g])
     from matplotlib.collections import LineCollection
 
     pairs = np.minimum(np.stack([f[forward >= 0], g[forward[forward >= 0]]], 1), top)
@@ -189,7 +189,7 @@ def _square(ax: Axes, low: float, high: float) -> None:
     ax.set(xlim=(low, high), ylim=(low, high), xlabel="birth", ylabel="death", aspect="equal")
 
 
-def _frame(ax: Axes, groups: list[np.ndarray]) -> float:
+def draw_frame(ax: Axes, groups: list[np.ndarray]) -> float:
     """Axes and diagonal for these diagrams. Returns the height at which infinite deaths go."""
     low, top = _span(groups)
     if all(np.isfinite(bars).all() for bars in groups):

@@ -8,6 +8,7 @@ from jaxsets.core.extras import require
 
 require("sklearn", "sklearn")
 
+from jaxsets.sklearn.clusters import DiagramKMeans  # noqa: E402
 from jaxsets.sklearn.matrices import DistanceTransformer, KernelTransformer  # noqa: E402
 from jaxsets.sklearn.processes import (  # noqa: E402
     GaussianProcessClassifier,
@@ -24,6 +25,7 @@ from jaxsets.sklearn.vectors import (  # noqa: E402
 
 __all__ = [
     "BettiCurve",
+    "DiagramKMeans",
     "DiagramSelector",
     "DistanceTransformer",
     "FeatureTransformer",

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsets import persistence
 from jaxsets.core.numerics import Values, jit
 from jaxsets.core.parameters import check_positive
 from jaxsets.core.sets import PointSet, Sets
+from jaxsets.core.sets.channels import in_channel
 from jaxsets.core.sets.domains import DIAGRAM, POINTS, Domain, check_same_space
 from jaxsets.core.sets.summaries import pooled_points
 from jaxsets.kernels import Features, Kernel
@@ -27,7 +28,11 @@ USUAL_RESOLUTION, MAX_RESOLUTION = 100, 2**13
 
 
 class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator):
-    """A subclass computes a batch's `_vectors`, and may fit a grid to the data in `_survey`."""
+    """A subclass computes a batch's `_vectors`, and may fit a grid to the data in `_survey`.
+
+    For diagrams with a column of dimensions, ``channels_`` holds a fitted copy for each dimension
+    that the training diagrams have, and a row joins their vectors.
+    """
 
     @property
     def _domain(self) -> Domain:
@@ -46,15 +51,25 @@ class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator
         return rounded(Kernel(), sets)
 
     def _checked(self, X: Sets) -> PointSet:
-        self._domain.check(sets := host_batch(X, self._domain.noun))
+        domain = self._domain._replace(graded=True)
+        domain.check(sets := host_batch(X, domain.noun))
         return sets
+
+    def _is_graded(self, sets: PointSet) -> bool:
+        return self._domain.bars and sets.dimension == 3
 
     def fit(self, X: Sets, y: Any = None) -> Self:
         """Choose from these sets whatever was left out."""
         if not len(sets := self._checked(X)):
             raise ValueError(f"{type(self).__name__} needs at least one training set.")
-        self._survey(sets)
         self._largest = largest(sets)
+        if self._is_graded(sets):
+            present = np.unique(pooled_points(sets)[:, 2].round()).astype(int).tolist() or [0]
+            self.channels_ = {k: clone(self).fit(in_channel(sets, k)) for k in present}
+            count = sum(each.n_features_out_ for each in self.channels_.values())
+            self.n_features_out_ = self._n_features_out = count
+            return self
+        self._survey(sets)
         shape = jax.eval_shape(self._vectors, self._rounded(sets)).shape
         self.n_features_out_ = self._n_features_out = int(np.prod(shape[1:]))
         return self
@@ -65,6 +80,10 @@ class Vectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SetEstimator
         if not len(sets := self._checked(X)):
             return np.zeros((0, self.n_features_out_))
         check_same_space(self._largest, sets)
+        if self._is_graded(sets):
+            return np.hstack(
+                [each.transform(in_channel(sets, k)) for k, each in self.channels_.items()]
+            )
         self._check_covered(sets)
         vectors = self._vectors(self._rounded(evened(sets, self._largest)))
         return np.array(vectors, np.float64)[: len(sets)].reshape(len(sets), -1)

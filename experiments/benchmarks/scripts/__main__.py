@@ -20,6 +20,9 @@ JOBS = {
     "diagram_svm": ("GUDHI, scikit-learn", "accuracy"),
     "cluster_diagrams": ("GUDHI, SciPy", "height of the tree"),
     "move_pixels": ("GUDHI, NumPy", "last loss"),
+    "grow_loops": ("GUDHI, NumPy", "last loss"),
+    "clean_image": ("GUDHI, NumPy", "components"),
+    "learn_filtration": ("GUDHI, PyTorch", "accuracy"),
     "cloud_neighbours": ("POT", "mean distance"),
     "regress_clouds": ("scikit-learn", "Q²"),
 }

@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import StratifiedKFold
 
 from experiments.benchmarks.inputs import Inputs
+from experiments.topology import examples
 
 
 def folds(labels: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -53,6 +54,9 @@ MAKERS = {
     "cluster_diagrams": lambda seed: [Inputs(seed).diagrams(300, 5, 40)],
     "move_pixels": noisy_image,
     "cloud_neighbours": lambda seed: [Inputs(seed).clouds(200, 10, 20)],
+    "grow_loops": examples.cloud,
+    "clean_image": examples.cells,
+    "learn_filtration": examples.digits,
     "study": lambda seed: [seed],
     **dict.fromkeys(["plain_fit", "gp_fit", "growing_fits", "regress_clouds"], clouds_with_values),
 }

@@ -143,7 +143,9 @@ def _shape(sets: Rows | PointSet) -> tuple[int, ...]:
 
 
 def _converted(sets: Rows | PointSet, noun: str) -> PointSet:
-    return _stored(ANY_DIAGRAM if noun == "diagram" else ANYTHING, {noun: sets})[0]
+    return _stored(
+        ANY_DIAGRAM._replace(graded=True) if noun == "diagram" else ANYTHING, {noun: sets}
+    )[0]
 
 
 def _stored(

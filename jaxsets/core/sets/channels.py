@@ -5,6 +5,8 @@ from jaxsets.core.sets.point_set import PointSet
 
 # Finite differences and jitter move the labels too.
 LABEL_TOLERANCE = 0.01
+#: A distance takes diagrams with so many homology dimensions, from 0.
+GRADES = 4
 
 
 def has_label(points: Values, channel: int | Values) -> Values:

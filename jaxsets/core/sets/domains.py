@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool
 
 from jaxsets.core.numerics import Values, known, namespace, nan_where
-from jaxsets.core.sets.channels import LABEL_TOLERANCE, has_label, in_channel
+from jaxsets.core.sets.channels import GRADES, LABEL_TOLERANCE, has_label, in_channel
 from jaxsets.core.sets.point_set import PointSet
 from jaxsets.core.sets.rows import Fault, Rows, check_bar_shape, invalid_values, name_set
 
@@ -27,6 +27,7 @@ class Domain(NamedTuple):
     bars: bool = False  #: (birth, death) rows
     essential: bool = False  #: coordinates may be infinite
     whole: bool = False  #: weights are 0 or 1
+    graded: bool = False  #: bars may have their dimension as a third column
     conditions: tuple[Condition, ...] = ()
     #: The last coordinate is a label, and the points with each of these lie in its domain.
     channels: tuple[tuple[int, Domain], ...] = ()
@@ -38,9 +39,10 @@ class Domain(NamedTuple):
     @staticmethod
     def shared(domains: list[Domain]) -> Domain:
         """The sets that lie in all of these."""
-        bars, essential, whole, *listed = zip(*domains, strict=True)
+        bars, essential, whole, graded, *listed = zip(*domains, strict=True)
         conditions, channels = (tuple(dict.fromkeys(sum(parts, ()))) for parts in listed)
-        return Domain(any(bars), all(essential), any(whole), conditions, channels)
+        is_graded = any(bars) and all(g for g, b in zip(graded, bars, strict=True) if b)
+        return Domain(any(bars), all(essential), any(whole), is_graded, conditions, channels)
 
     def check(self, sets: PointSet, argument: str = "") -> None:
         """Raise an error that names the culprit, unless a trace hides the values."""
@@ -52,7 +54,7 @@ class Domain(NamedTuple):
 
     def check_shape(self, shape: tuple[int, ...], noun: str) -> None:
         """The part of `check` that a trace does not hide."""
-        if self.bars:
+        if self.bars and not (self.graded and len(shape) > 1 and shape[-1] == 3):
             check_bar_shape(shape, noun)
         for _, inner in self.channels:
             if shape[-1] < 2 or (inner.bars and shape[-1] != 3):
@@ -110,13 +112,22 @@ class Domain(NamedTuple):
         yield from invalid_values(points, weights)
         if self.bars:
             yield (
-                points[:, 1:] < points[:, :1],
+                points[:, 1:2] < points[:, :1],
                 "has death {point[1]!s} before birth {point[0]!s}. Columns must be (birth, death).",
             )
         if not self.essential:
             yield xp.isinf(points), NOT_FINITE_BAR if self.bars else "is not finite: {point}."
         elif self.bars:
-            yield points == np.array([[np.inf, -np.inf]], points.dtype), "is no bar: {point}."
+            yield (
+                points[:, :2] == np.array([[np.inf, -np.inf]], points.dtype),
+                "is no bar: {point}.",
+            )
+        if self.bars and points.shape[1] == 3:
+            labels = points[:, 2:]
+            yield (
+                ~(xp.abs(labels - labels.round().clip(0, GRADES - 1)) <= LABEL_TOLERANCE),
+                NO_GRADE,
+            )
         if self.whole:
             yield (weights != 1)[:, None], NOT_WHOLE
         if self.channels:
@@ -133,6 +144,10 @@ NOT_FINITE_BAR = (
     "is an essential bar, {point}. Only the Wasserstein and bottleneck distances take those: "
     'use diagrams(..., essential="drop") or a finite death.'
 )
+NO_GRADE = (
+    f"ends in {{last}}, but a third column is the bar's dimension, from 0 to {GRADES - 1}. If the "
+    "diagram has a column for each bar, transpose it."
+)
 NOT_WHOLE = (
     "has weight {weight!s}, but this function takes whole points: weights must be 0 or 1. "
     "Repeat a point to count it twice."
@@ -145,7 +160,9 @@ CLOUD = Domain(conditions=(occupied,))
 ANY_DIAGRAM = Domain(bars=True, essential=True)
 DIAGRAM = Domain(bars=True)
 WHOLE_DIAGRAM = Domain(bars=True, whole=True)
-ESSENTIAL_DIAGRAM = Domain(bars=True, whole=True, essential=True)
+GRADED_DIAGRAM = Domain(bars=True, graded=True)
+WHOLE_GRADED_DIAGRAM = Domain(bars=True, whole=True, graded=True)
+ESSENTIAL_DIAGRAM = Domain(bars=True, whole=True, essential=True, graded=True)
 
 
 def _refuse_superlevel(rows: Rows) -> None:

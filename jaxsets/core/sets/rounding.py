@@ -33,6 +33,8 @@ def check_rounding(batches: Sequence[Rows], *, bars: bool) -> None:
     """
     for rows in batches:
         _check_weights(rows)
+    if bars:
+        batches = [rows._replace(points=rows.points[:, :2]) for rows in batches]
     if all(rows.points.dtype == np.float32 or _is_plainly_safe(rows, bars) for rows in batches):
         return
     batches = [rows.only(rows.weights != 0) for rows in batches]

@@ -151,7 +151,10 @@ def check_bar_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) < 2 or shape[-1] != 2:
         advice = " Transpose it." if shape[-2:-1] == (2,) else ""
         if shape[-1:] == (3,):
-            advice += " For a column of dimensions, use diagrams(dimension=) or kernels.Channel."
+            advice += (
+                " If the third column is the dimension, choose one with diagrams(..., dimension=1),"
+                " or put a kernel in kernels.over_channels."
+            )
         raise ValueError(f"{name} has shape {shape}, but a diagram is [n, 2].{advice}")
 
 
@@ -203,7 +206,11 @@ def _joined(arrays: list, noun: str) -> tuple[np.ndarray, Int[np.ndarray, "sets"
         shaped = [array for array in arrays if array.ndim == 2 and array.shape[1]]
         points = np.concatenate(shaped[:1] or [np.zeros((0, 2))])
         return _floats(points, noun), np.zeros(len(arrays), int)
-    columns = (2,) if noun.endswith("diagram") else filled[0].shape[-1:]
+    columns = filled[0].shape[-1:]
+    # Whether a diagram may have a third column is for its domain to say.
+    columns = (
+        (2,) if noun.endswith("diagram") and {a.shape[-1:] for a in filled} != {(3,)} else columns
+    )
     try:
         points = np.concatenate(filled)
     except ValueError:
@@ -224,7 +231,7 @@ def _check_columns(arrays: list[np.ndarray], columns: tuple[int, ...], noun: str
                 f"{noun} {i} has shape {array.shape}, but each must be [n, d]. "
                 "Put a single one in a list; points on a line are [n, 1]."
             )
-        if noun.endswith("diagram"):
+        if noun.endswith("diagram") and columns == (2,):
             check_bar_shape(array.shape, f"{noun} {i}")
         if array.shape[1:] != columns:
             raise ValueError(

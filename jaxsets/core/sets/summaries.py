@@ -34,7 +34,7 @@ def typical_lifetime(sets: PointSet) -> float:
 
     The plain median would be that of the noise along the diagonal.
     """
-    lifetimes = np.diff(pooled_points(sets))[:, 0]
+    lifetimes = np.diff(pooled_points(sets)[:, :2])[:, 0]
     if not lifetimes.any():
         return 1.0
     return float(np.quantile(lifetimes, 0.5, weights=lifetimes, method="inverted_cdf"))

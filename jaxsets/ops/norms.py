@@ -4,6 +4,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsets.core.numerics import safe_divide, safe_power
@@ -25,3 +26,13 @@ def norm(sizes: Float[Array, "k ..."], p: float) -> Float[Array, "..."]:
         return largest
     unit = jax.lax.stop_gradient(largest)
     return unit * safe_power((in_units(sizes, unit) ** p).sum(0), 1 / p)
+
+
+def total(moves: np.ndarray, p: float) -> float:
+    """`norm` of a vector on the host."""
+    if p == 1:
+        return float(moves.sum())
+    longest = float(moves.max(initial=0))
+    if math.inf in (p, longest):
+        return longest
+    return longest and longest * float(((moves / longest) ** p).sum()) ** (1 / p)

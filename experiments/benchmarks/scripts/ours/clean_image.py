@@ -1,0 +1,5 @@
+from experiments.topology import cleaning
+
+
+def main(*inputs):
+    return cleaning.run(*inputs).answer

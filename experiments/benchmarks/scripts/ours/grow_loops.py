@@ -1,0 +1,5 @@
+from experiments.topology import loops
+
+
+def main(*inputs):
+    return loops.run(*inputs).answer

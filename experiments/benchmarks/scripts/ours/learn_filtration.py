@@ -1,0 +1,5 @@
+from experiments.topology import digits
+
+
+def main(*inputs):
+    return digits.run(*inputs).answer
