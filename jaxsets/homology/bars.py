@@ -1,6 +1,7 @@
 """From a filtration's pairs to a diagram of a fixed shape, on the host or under a trace."""
 
 import functools
+import itertools
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -65,38 +66,42 @@ class Request(NamedTuple):
         size = longest * len(dimensions) if size is None and longest else size
         return Request(filtration, dimensions, bool(np.ndim(dimension)), essential, size, longest)
 
+    @np.errstate(invalid="ignore")
     def table(self, item: Sequence[Any]) -> np.ndarray:
         """Of one concrete item, or an error that says why it has none."""
         data, *others = item = np.asarray(item[0], float), *map(np.asarray, item[1:])
         self.filtration.check(*item)
         dimensions, births, deaths = self.filtration.pairs(self.dimensions, *item)
-        table = np.column_stack([dimensions, births, deaths])
-        table = table[functools.reduce(np.logical_or, (dimensions == k for k in self.dimensions))]
-        start, end = self._ends(table, data)
+        start, end = (np.asarray(self.filtration.values(cells, data)) for cells in (births, deaths))
         # A cell of infinite value never enters.
-        table[is_essential := end == np.inf, 1 + births.shape[1] :] = NOWHERE
-        with np.errstate(invalid="ignore"):
-            kept = end - start > self.filtration.resolution(data, *others)
+        is_essential = (deaths[:, 0] == NOWHERE) | (end == np.inf)
+        deaths[is_essential], end[is_essential] = NOWHERE, np.inf
+        kept = end - start > self.filtration.resolution(data, *others)
         if self.essential == "drop":
             kept &= ~is_essential
-        elif self.essential is None and (kept & is_essential).any():
-            raise ValueError('A bar never dies. Choose essential="drop", "keep" or a finite death.')
-        elif isinstance(self.essential, float):
-            if (late := start[kept & is_essential].max(initial=-np.inf)) > self.essential:
-                raise ValueError(
-                    f"essential={self.essential:g} is before a bar's birth at {late:g}."
-                )
-            end[is_essential] = self.essential
-        return self._longest_first(table[kept], end[kept] - start[kept])
+        elif self.essential != "keep":
+            for row in np.flatnonzero(is_essential & kept).tolist():
+                if dimensions[row] in self.dimensions:
+                    end[row] = self._death_after(start[row])
+        order, marks = (start - end).argsort(), np.where(kept, dimensions, PADDING)
+        rows = np.concatenate([order[marks[order] == k][: self.longest] for k in self.dimensions])
+        if self.size is not None and len(rows) > self.size:
+            raise ValueError(
+                f"There are {len(rows):,} bars, but size={self.size}. Raise it, or pass longest=."
+            )
+        return np.concatenate([dimensions[:, None], births, deaths], 1, dtype=np.int32).take(
+            rows, 0
+        )
 
     def diagram(self, table: Table, data: Values) -> PointSet:
         """The values of the table's cells, which is where the gradient comes from."""
-        xp, present = namespace((table, data)), table[:, 0] != PADDING
-        start, end = self._ends(table, data)
+        xp, present, width = namespace((table, data)), table[:, 0] != PADDING, table.shape[1] // 2
+        # Any cell with a finite gradient will do for padding.
+        cells = xp.maximum(table[:, 1:], 0).reshape(-1, width)
+        start, end = self.filtration.values(cells, data).reshape(-1, 2).T
         # Float32 may round a short bar the wrong way.
-        end = xp.where(end < start, start, end)
-        if isinstance(self.essential, float):
-            end = xp.where(end == np.inf, self.essential, end)
+        end, cap = xp.where(end < start, start, end), self.essential
+        end = xp.where(table[:, -1] == NOWHERE, cap if isinstance(cap, float) else np.inf, end)
         points = xp.stack([start, end, *[table[:, 0].astype(data.dtype)] * self.labelled], -1)
         return PointSet.unchecked(xp.where(present[:, None], points, 0), present.astype(data.dtype))
 
@@ -106,23 +111,12 @@ class Request(NamedTuple):
         numbers = sum(math.prod(part.shape) for part in item)
         return max(most, 1) if most <= max(SMALL_BOUND, numbers) else None
 
-    def _ends(self, table: Table, data: Values) -> tuple[Values, Values]:
-        xp = namespace((table, data))
-        births, deaths = xp.split(table[:, 1:], 2, 1)
-        # Any cell with a finite gradient will do for padding.
-        cells = xp.maximum(xp.concatenate([births, deaths]), 0)
-        start, end = xp.split(self.filtration.values(cells, data), 2)
-        return start, xp.where(deaths[:, 0] == NOWHERE, np.inf, end)
-
-    def _longest_first(self, table: np.ndarray, lengths: Values) -> np.ndarray:
-        order = np.argsort(-lengths)
-        each = [order[table[order, 0] == k][: self.longest] for k in self.dimensions]
-        table = table[np.concatenate(each)]
-        if self.size is not None and len(table) > self.size:
-            raise ValueError(
-                f"There are {len(table):,} bars, but size={self.size}. Raise it, or pass longest=."
-            )
-        return table
+    def _death_after(self, birth: float) -> float:
+        if not isinstance(self.essential, float):
+            raise ValueError('A bar never dies. Choose essential="drop", "keep" or a finite death.')
+        if birth > self.essential:
+            raise ValueError(f"essential={self.essential:g} is before a bar's birth at {birth:g}.")
+        return self.essential
 
 
 def diagrams_of(request: Request, stacks: list[Item], shape: tuple[int, ...]) -> PointSet:
@@ -229,7 +223,11 @@ def _tables(request: Request, items: list[Item], is_batch: bool) -> list[np.ndar
 def _on_threads(fn: Callable[[Any], np.ndarray], tasks: list[Any]) -> list[np.ndarray]:
     numbers = sum(np.size(leaf) for leaf in jax.tree.leaves(tasks[:1]))
     threads = min(os.process_cpu_count() or 1, len(tasks)) if numbers >= THREADED_NUMBERS else 1
-    return list(threaded_map(fn, tasks, max(threads, 1)))
+    if threads < 2:
+        return list(map(fn, tasks))
+    # In chunks, for a small item takes less time than to hand it to a thread.
+    chunks = itertools.batched(tasks, 1 + len(tasks) // (8 * threads), strict=False)
+    return list(itertools.chain(*threaded_map(lambda chunk: list(map(fn, chunk)), chunks, threads)))
 
 
 def _filled(table: np.ndarray, size: int) -> np.ndarray:

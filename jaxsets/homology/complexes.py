@@ -7,7 +7,13 @@ import numpy as np
 import scipy
 from jaxtyping import Int
 
-from jaxsets.homology import solvers
+
+class Flag(NamedTuple):
+    """A graph that stands for a complex: each of its cliques is a simplex."""
+
+    #: The simplex of which each vertex is the centre, filled up with its first vertex.
+    cells: Int[np.ndarray, "vertices width"]
+    edges: Int[np.ndarray, "edges 2"]
 
 
 class Complex(NamedTuple):
@@ -44,35 +50,56 @@ class Complex(NamedTuple):
             facets.append(np.column_stack([row_of(np.delete(faces, k, 1)) for k in range(size)]))
         return Complex(simplices, facets)
 
-    def is_flag(self, highest: int) -> bool:
-        """Whether its edges alone are known to give its homology up to this dimension."""
-        if highest == 0 or len(self.simplices) == 1:
-            return True
-        edges, n = self.simplices[1], len(self.simplices[0])
-        onward = scipy.sparse.csr_array((np.ones(len(edges)), edges.T), (n, n))
-        # Around a hub, counting triangles would take longer than subdividing.
-        if onward.sum(0) @ onward.sum(1) > 64 * len(edges):
-            return False
-        triangles = len(self.simplices[2]) if len(self.simplices) > 2 else 0
-        if ((onward @ onward) * onward).sum() != triangles:
-            return False
-        # The four triangles of a hollow tetrahedron would close at once.
-        return highest == 1 or not triangles
-
-    def persistence(self, ranks: list[np.ndarray], highest: int) -> solvers.Ranks:
-        """Of any filtration, by barycentric subdivision: an edge joins a simplex to each face."""
-        starts = np.cumsum([0, *map(len, self.simplices)])
-        edges = [np.zeros((0, 2), int)]
+    def subdivided(self) -> Flag:
+        """By barycentres: a vertex for each simplex, and an edge from it to each of its faces."""
+        starts, edges = np.cumsum([0, *map(len, self.simplices)]), [np.zeros((0, 2), int)]
         for k in range(1, len(self.simplices)):
             own = faces = np.arange(len(self.simplices[k]))[:, None]
             for lower in reversed(range(k)):
-                # Each face is reached once for each order of the vertices that it lacks.
                 faces = self.facets[lower + 1][faces].reshape(
                     len(own), faces.shape[1] * (lower + 2)
                 )
+                # A face is reached through each of the facets that hold it.
                 faces = np.sort(faces, 1)[:, :: k - lower]
-                ends = np.broadcast_arrays(starts[lower] + faces, starts[k] + own)
-                edges.append(np.stack(ends, -1).reshape(-1, 2))
-        joined, flat = np.concatenate(edges), np.concatenate(ranks)
-        joined = joined[np.argsort(joined[:, 0], kind="stable")]
-        return solvers.of_graph(flat, joined, flat[joined[:, 1]], highest)
+                edges.append(_joined(starts[lower] + faces, starts[k] + own))
+        return _flag(self.simplices, edges)
+
+    def flagged(self, highest: int) -> Flag:
+        """With the same homology up to this dimension, and no more subdivision than it takes."""
+        if len(self.simplices) == 1 or (highest > 1 and len(self.simplices) > 2):
+            return self.subdivided()
+        vertices, edges = self.simplices[:2]
+        if highest == 0:
+            return _flag([vertices], [edges])
+        triangles, sides = (part[2] if len(part) > 2 else np.zeros((0, 3), int) for part in self)
+        # Three edges around a hole would fill it. One gets a midpoint, and its triangles a centre.
+        is_split = self._triangles_over_edges() != np.bincount(sides[:, 1], minlength=len(edges))
+        has_centre, midpoints = is_split[sides].any(1), len(vertices) + is_split.cumsum() - 1
+        centres = len(vertices) + is_split.sum() + np.arange(has_centre.sum())[:, None]
+        sides = sides[has_centre]
+        joins = [
+            edges[~is_split],
+            _joined(edges[is_split], midpoints[is_split, None]),
+            _joined(triangles[has_centre], centres),
+            _joined(midpoints[sides], centres)[is_split[sides].ravel()],
+        ]
+        return _flag([vertices, edges[is_split], triangles[has_centre]], joins)
+
+    def _triangles_over_edges(self) -> np.ndarray:
+        """For each edge from a to c, how many b between those have an edge to both; or -1."""
+        edges, n = self.simplices[1], len(self.simplices[0])
+        onward = scipy.sparse.csr_array((np.ones(len(edges)), edges.T), (n, n))
+        # Around a hub, counting would take longer than splitting every edge.
+        if not len(edges) or onward.sum(0) @ onward.sum(1) > 64 * len(edges):
+            return np.full(len(edges), -1)
+        return (onward @ onward)[*edges.T]
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(first, second), -1).reshape(-1, 2)
+
+
+def _flag(cells: list[np.ndarray], edges: list[np.ndarray]) -> Flag:
+    width, joined = cells[-1].shape[1], np.concatenate(edges)
+    filled = [each[:, [*range(each.shape[1]), *[0] * (width - each.shape[1])]] for each in cells]
+    return Flag(np.concatenate(filled), joined[np.lexsort(joined.T[::-1])])

@@ -9,12 +9,14 @@ import importlib
 import importlib.util
 import itertools
 import math
+import operator
 
 import numpy as np
 import scipy
 
 from jaxsets.core.limits import check_memory
 from jaxsets.core.numerics import Values, is_traced, namespace, safe_sqrt
+from jaxsets.homology import solvers
 from jaxsets.homology.complexes import Complex
 from jaxsets.homology.filtration import Filtration, Pairs, refuse
 from jaxsets.ops.solvers import NOWHERE
@@ -64,7 +66,8 @@ class Alpha(Filtration):
         return Pairs(found, births, np.where(essential, NOWHERE, deaths))
 
     def values(self, cells: Values, data: Values) -> Values:
-        squares = _circumspheres(cells, data)[0]
+        centres, _ = _circumspheres(cells, data)
+        squares = _dot(centres, centres)
         return safe_sqrt(squares) if is_traced(squares) else np.sqrt(squares)
 
     def resolution(self, *item: np.ndarray) -> float:
@@ -72,33 +75,36 @@ class Alpha(Filtration):
         return ROUNDING * float(np.ptp(points, axis=0).max()) if len(points) else 0.0
 
 
-def _circumspheres(cells: Values, points: Values) -> tuple[Values, Values]:
-    """Each simplex's squared radius, and its centre in terms of the edges from its first vertex."""
-    xp, used = namespace((cells, points)), cells[:, 1:] != cells[:, :1]
-    edges = [points[cells[:, k]] - points[cells[:, 0]] for k in range(1, cells.shape[1])]
-    # By Gram and Schmidt: the normal equations would square the condition of a thin simplex.
-    centre, normals = xp.zeros_like(points[cells[:, 0]]), []
-    for k, edge in enumerate(edges):
-        normal = edge - sum(_along(edge, n, square) * n for n, square in normals)
-        square = xp.where(used[:, k, None], (normal**2).sum(1, keepdims=True), 1)
-        centre = centre + _along(edge / 2 - centre, edge, square) * normal
-        normals.append((normal, square))
-    shares, rest = [], centre
-    for edge, (normal, square) in reversed(list(zip(edges, normals, strict=True))):
-        shares.append(_along(rest, normal, square))
-        rest = rest - shares[-1] * edge
-    return (centre**2).sum(1), xp.concatenate([centre[:, :0], *shares], 1)
+def _circumspheres(cells: Values, points: Values) -> tuple[Values, list[tuple[Values, ...]]]:
+    """Centres as ``[d, cells]``, from each cell's first vertex; and an orthogonal basis of it.
+
+    That is each edge from that vertex, its part that is normal to the earlier ones, and its square.
+    The normal equations would square the condition of a thin simplex.
+    """
+    xp, (first, *others) = namespace((cells, points)), cells.T
+    centre, basis = xp.zeros_like(origin := points.take(first, 0).T), []
+    for other in others:
+        edge = points.take(other, 0).T - origin
+        normal = edge - sum(_dot(edge, n) / square * n for _, n, square in basis)
+        square = xp.where(other != first, _dot(normal, normal), 1)
+        centre = centre + _dot(edge / 2 - centre, edge) / square * normal
+        basis.append((edge, normal, square))
+    return centre, basis
 
 
-def _along(vector: Values, direction: Values, square: Values) -> Values:
-    return (vector * direction).sum(1, keepdims=True) / square
+def _dot(left: Values, right: Values) -> Values:
+    return functools.reduce(operator.add, left * right)
 
 
 @np.errstate(all="ignore")
 def _enclosed(cells: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The squared radius of each simplex that holds its circumcentre, and otherwise 0."""
-    squares, shares = _circumspheres(cells, points)
-    return np.where((shares >= 0).all(1) & (shares.sum(1) <= 1), squares, 0)
+    (centre, basis), shares = _circumspheres(cells, points), []
+    rest = centre
+    for edge, normal, square in reversed(basis):
+        shares.append(_dot(rest, normal) / square)
+        rest = rest - shares[-1] * edge
+    return np.where((np.min(shares, 0) >= 0) & (sum(shares) <= 1), _dot(centre, centre), 0)
 
 
 def _supports(cells: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -123,10 +129,15 @@ def _by_gudhi(points: np.ndarray, dimensions: tuple[int, ...]) -> Pairs:
     """Several times faster, where it has a build."""
     tree = importlib.import_module("gudhi").DelaunayCechComplex(points).create_simplex_tree()
     tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=False)
-    pairs = [pair for pair in tree.persistence_pairs() if len(pair[0]) - 1 in dimensions]
-    width = points.shape[1] + 1
-    cells = [(cell + (cell[:1] or [NOWHERE]) * width)[:width] for pair in pairs for cell in pair]
-    births, deaths = np.array(cells, int).reshape(-1, 2, width).transpose(1, 0, 2)
+    cells = [
+        cell for pair in tree.persistence_pairs() if len(pair[0]) - 1 in dimensions for cell in pair
+    ]
+    sizes, places = np.fromiter(map(len, cells), int)[:, None], np.arange(points.shape[1] + 1)
+    vertices = np.fromiter(itertools.chain(*cells, [NOWHERE]), int)
+    starts = np.where(sizes, sizes.cumsum(0) - sizes, -1)
+    births, deaths = (
+        vertices[starts + places * (places < sizes)].reshape(-1, 2, len(places)).swapaxes(0, 1)
+    )
     return Pairs((births[:, 1:] != births[:, :1]).sum(1), births, deaths)
 
 
@@ -138,9 +149,8 @@ def _by_ripser(points: np.ndarray, dimensions: tuple[int, ...]) -> Pairs:
     for simplices, facets in list(zip(*triangulation, strict=True))[1:]:
         squares.append(np.maximum(_enclosed(simplices, points), squares[-1][facets].max(1)))
     order = np.concatenate(squares).argsort(kind="stable")
-    found, births, deaths = triangulation.persistence([order.argsort()], highest)
-    filled = [
-        s[:, [*range(s.shape[1]), *[0] * (d + 1 - s.shape[1])]] for s in triangulation.simplices
-    ]
-    cells = np.vstack([np.vstack(filled)[order], np.full(d + 1, NOWHERE)])
+    cells, edges = triangulation.subdivided()
+    found, births, deaths = solvers.of_vertices(order.argsort(), edges, highest)
+    cells = cells[order][:, [*range(cells.shape[1]), *[0] * (d + 1 - cells.shape[1])]]
+    cells = np.vstack([cells, np.full(d + 1, NOWHERE)])
     return Pairs(found, cells[births], cells[deaths])

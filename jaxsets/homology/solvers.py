@@ -39,6 +39,11 @@ def of_graph(vertices: np.ndarray, edges: np.ndarray, ranks: np.ndarray, highest
     )
 
 
+def of_vertices(ranks: np.ndarray, edges: np.ndarray, highest: int) -> Ranks:
+    """`of_graph`, where an edge enters with the later of its ends."""
+    return of_graph(ranks, edges, np.maximum(*ranks[edges.T]), highest)
+
+
 def check_indices(vertices: int, highest: int) -> None:
     """Refuse a complex whose simplices ripser could not number."""
     if math.comb(vertices, min(highest + 2, vertices // 2)) >= 2**INDEX_BITS:

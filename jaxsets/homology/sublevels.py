@@ -9,7 +9,7 @@ import numpy as np
 from jaxsets.core.limits import check_memory
 from jaxsets.core.numerics import Values
 from jaxsets.homology import solvers
-from jaxsets.homology.complexes import Complex
+from jaxsets.homology.complexes import Complex, Flag
 from jaxsets.homology.filtration import Filtration, Pairs, refuse
 from jaxsets.ops.solvers import NOWHERE
 
@@ -55,8 +55,8 @@ class Cubical(Filtration):
             0 < top <= min(dimensions) and 2 < min(image.shape) <= max(image.shape) < LONGEST_AXIS
         )
         table = solvers.of_image(image, min(max(dimensions), top), only_top)
-        strides = np.cumprod([1, *image.shape[:0:-1]])[::-1]
-        births, deaths = ((table[:, k : k + image.ndim] @ strides).astype(int) for k in (3, 6))
+        strides = [math.prod(image.shape[k + 1 :]) * (k < image.ndim) for k in range(3)]
+        births, deaths = (table[:, 3:].reshape(-1, 3) @ strides).astype(int).reshape(-1, 2).T
         deaths[table[:, 2] > 1e300] = NOWHERE
         return Pairs(table[:, 0].astype(int), births[:, None], deaths[:, None])
 
@@ -87,20 +87,17 @@ class LowerStar(Filtration):
     def pairs(self, dimensions: tuple[int, ...], *item: np.ndarray) -> Pairs:
         values, simplices = item
         highest, order = min(max(dimensions), simplices.shape[1] - 1), values.argsort()
-        mesh, is_flag = _mesh(
+        cells, edges = _mesh(
             len(values), simplices.astype(int).tobytes(), simplices.shape[1], highest
         )
-        ranks = order.argsort()
-        if is_flag:
-            edges = mesh.simplices[1] if len(mesh.simplices) > 1 else np.zeros((0, 2), int)
-            found = solvers.of_graph(ranks, edges, np.maximum(*ranks[edges.T]), highest)
-        else:
-            found = mesh.persistence([ranks[each].max(1) for each in mesh.simplices], highest)
+        found = solvers.of_vertices(
+            functools.reduce(np.maximum, order.argsort()[cells.T]), edges, highest
+        )
         return Pairs(found[0], *np.append(order, NOWHERE)[found[1:, :, None]])
 
 
 @functools.lru_cache(maxsize=2)
-def _mesh(vertices: int, simplices: bytes, width: int, highest: int) -> tuple[Complex, bool]:
+def _mesh(vertices: int, simplices: bytes, width: int, highest: int) -> Flag:
     """A loop or a batch has new values on the same mesh."""
-    mesh = Complex.of(vertices, np.frombuffer(simplices, int).reshape(-1, width), highest + 1)
-    return mesh, mesh.is_flag(highest)
+    tops = np.frombuffer(simplices, int).reshape(-1, width)
+    return Complex.of(vertices, tops, highest + 1).flagged(highest)
