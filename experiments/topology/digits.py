@@ -10,7 +10,7 @@ import optax
 import jaxsets as js
 from experiments.topology import settings as s
 
-HEAT = js.distances.Induced(js.kernels.ScaleSpace(s.SIGMA))
+HEAT = js.distances.Induced(js.kernels.Features(lambda f: js.persistence.heat(f, s.NODES, s.SIGMA)))
 KERNEL = js.kernels.over_channels(js.kernels.RBF(HEAT, s.LENGTHSCALE), [0, 1])
 BARS = {"dimension": [0, 1], "essential": s.END, "longest": s.BARS}
 

@@ -17,8 +17,10 @@ INK, END, BARS = 5, 13.0, 3
 ROWS, COLUMNS = np.indices((8, 8))
 #: The value of ink at each pixel, and of paper: a sweep from the top left.
 FIXED = np.array([ROWS + 0.37 * COLUMNS, np.full((8, 8), 12)], np.float32)
-SIGMA, LENGTHSCALE, NOISE = 0.5, 0.3, 0.1
-DIGIT_STEPS, DIGIT_RATE, BATCH = 300, 0.05, 128
+#: The kernel is Gaussian in each dimension's heat embedding, sampled above the diagonal.
+SIGMA, LENGTHSCALE, NOISE = 0.3, 0.5, 0.1
+NODES = (np.column_stack(np.triu_indices(16, 1)) - 1).astype(np.float32)
+DIGIT_STEPS, DIGIT_RATE, BATCH = 150, 0.1, 128
 
 
 def batches(count):

@@ -23,7 +23,7 @@ from jaxsets.study.trials import padded
 MOST_RECEPTORS = 4
 #: Each is sought among so many places, up to so many half widths from the centre.
 PLACES, REACH, STARTS = 400, 1.6, 3
-MOST_RUNS = 64
+RESEATINGS, MOST_RUNS = 2, 64
 #: The form holds if it leaves less than this share of the variance, with so many runs to spare.
 UNEXPLAINED, SPARE_RUNS = 0.05, 2
 #: A residual below this share of the deviation counts as none.
@@ -101,6 +101,7 @@ def fit_receptors(runs: list[Run], space: Space, like: Found | None = None) -> F
     grid = np.column_stack(
         [REACH * half_widths * rng.uniform(-1, 1, (PLACES, d)), np.zeros(PLACES)]
     )
+    is_place = np.arange(d + 1) < d
     current = Receptors(size, SHARED[0], np.zeros(space.kind_count), grid[:0])
     best, least = Found(current._replace(places=grid[:1]), 0, 0), UNEXPLAINED
     for count in range(1, MOST_RECEPTORS + 1):
@@ -109,6 +110,10 @@ def fit_receptors(runs: list[Run], space: Space, like: Found | None = None) -> F
             break
         standard = (y - y.mean()) / y.std()
         starts = _with_one_more(current, grid, layouts, standard)
+        # Too few receptors bend the shared numbers, and stand between the true places.
+        for _ in range(RESEATINGS * count * (count > 1)):
+            fewer = starts[-1]._replace(shared=SHARED[0], places=starts[-1].places[1:] * is_place)
+            starts[-1] = _with_one_more(fewer, grid, layouts, standard)[0]
         squares, current = min((_refined(s, layouts, standard) for s in starts), key=lambda f: f[0])
         # A further receptor must earn its place.
         if squares / spare < least:

@@ -15,20 +15,20 @@ def diagrams(maps, images):
     for i, image in enumerate(values.detach().numpy()):
         components, loops, [first] = critical_pixels(image)
         for k, pairs in enumerate([np.vstack([components, [first, image.size]]), loops]):
-            order = np.argsort(-np.diff(np.append(image, s.END)[pairs])[:, 0])[: s.BARS]
+            order = np.argsort(-np.diff(np.r_[image.ravel(), s.END][pairs])[:, 0])[: s.BARS]
             pixels[k, i, : len(order)] = pairs[order]
     return [flat[torch.arange(len(images))[:, None, None], torch.tensor(each)] for each in pixels]
 
 
 def gram(logs, bars):
     total = 0
-    for (variance, sigma, lengthscale), ends in zip(logs.exp(), bars, strict=True):
-        flat, n = ends.reshape(-1, 2), len(ends)
+    for (variance, lengthscale), ends in zip(logs.exp(), bars, strict=True):
         near, mirrored = (
-            torch.exp(-(torch.cdist(flat, other) ** 2) / (8 * sigma))
-            for other in (flat, flat.flip(1))
+            torch.exp(-((each[:, :, None] - torch.tensor(s.NODES)) ** 2).sum(-1) / (4 * s.SIGMA))
+            for each in (ends, ends.flip(-1))
         )
-        inner = (near - mirrored).reshape(n, s.BARS, n, s.BARS).sum((1, 3)) / (8 * np.pi * sigma)
+        heat = (near - mirrored).sum(1) / (4 * np.pi * s.SIGMA)
+        inner = heat @ heat.T
         squares = inner.diagonal()[:, None] + inner.diagonal() - 2 * inner
         total = total + variance * torch.exp(-squares / (2 * lengthscale**2))
     return total
@@ -37,7 +37,7 @@ def gram(logs, bars):
 def main(train, test):
     (images, labels), maps = map(torch.tensor, train), torch.tensor(s.FIXED, requires_grad=True)
     targets = torch.eye(10)[labels] - 0.1
-    logs = torch.log(torch.tensor([[1, s.SIGMA, s.LENGTHSCALE]] * 2)).requires_grad_()
+    logs = torch.log(torch.tensor([[1, s.LENGTHSCALE]] * 2)).requires_grad_()
     optimizer = torch.optim.Adam([maps, logs], s.DIGIT_RATE)
     for rows in s.batches(len(labels)):
         inverse = torch.linalg.inv(
