@@ -49,7 +49,8 @@ class History:
         """The record of a value. It answers ``ask``, or else the nearest match that is pending."""
         trial = self.checked(layout, told)
         record = {"tell": self._answered(layout) if ask is None else ask} | _outcome_record(trial)
-        if self._original(layout, self.asked) is None:
+        has_formulas = "constraints" in (self.settings.code or {})
+        if has_formulas and self._original(layout, self.asked) is None:
             self.settings.require("tell a layout that it did not ask for", "constraints")
             if self.settings.formulas.broken(layout):
                 record["illegal"] = True

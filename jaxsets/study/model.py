@@ -46,7 +46,7 @@ class Surrogate:
         """
         batch = in_float64(layouts, self.columns)
         xp, found = namespace((self, batch)), [_predicted(model, batch) for model in self.models]
-        dtype = float if xp is np else batch.dtype
+        dtype = float if xp is np else floating_type(batch.dtype)
         mean, variance = (
             xp.stack([xp.asarray(p, dtype) for p in parts], -1)
             for parts in zip(*found, strict=True)

@@ -56,8 +56,8 @@ class Runner:
             if executor is not None:
                 self._run_on(executor, fn, budget, workers, report)
             elif workers > 1:
-                with ThreadPoolExecutor(workers) as threads:
-                    self._run_on(threads, fn, budget, workers, report)
+                # With no `with`, which would make Ctrl-C wait. Its threads end when it is dropped.
+                self._run_on(ThreadPoolExecutor(workers), fn, budget, workers, report)
             else:
                 while claimed := self.dispatcher.claim(budget):
                     self._finish(*claimed, functools.partial(fn, claimed[1].copy()))

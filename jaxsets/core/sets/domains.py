@@ -27,10 +27,10 @@ class Domain(NamedTuple):
     bars: bool = False  #: (birth, death) rows
     essential: bool = False  #: coordinates may be infinite
     whole: bool = False  #: weights are 0 or 1
-    graded: bool = False  #: bars may have their dimension as a third column
     conditions: tuple[Condition, ...] = ()
     #: The last coordinate is a label, and the points with each of these lie in its domain.
     channels: tuple[tuple[int, Domain], ...] = ()
+    graded: bool = False  #: bars may have their dimension as a third column
 
     @property
     def noun(self) -> str:
@@ -39,10 +39,10 @@ class Domain(NamedTuple):
     @staticmethod
     def shared(domains: list[Domain]) -> Domain:
         """The sets that lie in all of these."""
-        bars, essential, whole, graded, *listed = zip(*domains, strict=True)
+        bars, essential, whole, *listed, graded = zip(*domains, strict=True)
         conditions, channels = (tuple(dict.fromkeys(sum(parts, ()))) for parts in listed)
         is_graded = any(bars) and all(g for g, b in zip(graded, bars, strict=True) if b)
-        return Domain(any(bars), all(essential), any(whole), is_graded, conditions, channels)
+        return Domain(any(bars), all(essential), any(whole), conditions, channels, is_graded)
 
     def check(self, sets: PointSet, argument: str = "") -> None:
         """Raise an error that names the culprit, unless a trace hides the values."""
