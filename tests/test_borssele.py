@@ -23,6 +23,7 @@ def test_case_study_4_gives_the_published_energies(files):
     assert len(farm.site.outline()) == 5 and farm.site.feasible(layouts["debo"], tolerance=1)
 
 
+@pytest.mark.slow
 def test_the_command_beats_the_baseline_of_case_study_3(files, tmp_path, capsys):
     example = yaml.safe_load((files(3)[0].parent / "iea37-ex-opt3.yaml").read_text())
     baseline = js.problems.Borssele(*files(3)).energies(example["definitions"]["position"]["items"])

@@ -130,6 +130,7 @@ def test_bad_input_is_named(changes, error, message):
         layout.maximize(**{"fn": lambda s: s.points.sum(), "starts": np.zeros((4, 8, 2))} | changes)
 
 
+@pytest.mark.slow
 def test_a_short_search_for_records_beats_most_published_entries():
     effort = records.Effort(draws=2048, tunings=10, climbs=32, rounds=10, places=16)
     record = records.search(16, seed=0, effort=effort)

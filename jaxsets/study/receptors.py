@@ -29,7 +29,7 @@ UNEXPLAINED, SPARE_RUNS = 0.05, 2
 #: A residual below this share of the deviation counts as none.
 EXACT = 3e-3
 #: The prior means and deviations of a, b, log h, log p, log alpha, and g's exponent.
-SHARED = np.array([[0, 0, -2.5, 0, -0.5, 0], [10, 10, 1, 0.5, 1, 0.3]])
+SHARED = np.array([[0, 0, -2.5, 0, -0.5, 0], [10, 10, 1, 1, 1.5, 0.5]])
 #: How much nearer to a cheap simulator's numbers those of the costly one are expected.
 LIKENESS = 0.2
 
@@ -105,7 +105,8 @@ def fit_receptors(runs: list[Run], space: Space, like: Found | None = None) -> F
     current = Receptors(size, SHARED[0], np.zeros(space.kind_count), grid[:0])
     best, least = Found(current._replace(places=grid[:1]), 0, 0), UNEXPLAINED
     for count in range(1, MOST_RECEPTORS + 1):
-        spare = len(y) - count * (d + 1) - 2 - max(space.kind_count - 1, 0)
+        # The search for each further receptor uses up runs too, or it would find some in noise.
+        spare = len(y) - (2 * count - 1) * (d + 1) - 2 - max(space.kind_count - 1, 0)
         if spare < SPARE_RUNS or not y.std() or least < 2 * EXACT**2:
             break
         standard = (y - y.mean()) / y.std()

@@ -136,6 +136,7 @@ def digit_diagrams(images):
     return js.diagrams(found, 13.0, dimension=[0, 1])
 
 
+@pytest.mark.slow
 def test_it_is_not_sure_of_junk(rng):
     pixels, labels = load_digits(return_X_y=True)
     real, junk = (

@@ -46,6 +46,7 @@ def test_a_weight_is_a_repeated_point_and_a_weight_function_multiplies():
 
 
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_gradients_in_many_dimensions_to_second_order(x64, rng):
     @jax.jit
     def value(x, weights, lengthscale):

@@ -22,6 +22,7 @@ def run_together(*argument_lists):
         return [process.wait(timeout=600) for process in processes]
 
 
+@pytest.mark.slow
 def test_several_devices_give_the_values_of_one():
     assert run_together([]) == [0]
 

@@ -39,6 +39,7 @@ def available(distance):
     ids=lambda distance: type(distance).__name__,
 )
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_conforms(distance, rng, x64):
     check_kernel(available(distance), [rng.random((n, 2)) for n in (7, 3, 5, 6)])
 
@@ -129,6 +130,7 @@ def test_only_an_array_of_directions_is_a_hyperparameter():
 
 
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_a_fit_finds_the_planted_direction(rng):
     clouds, truth = rng.random((96, 8, 2)), np.array([np.cos(0.6), np.sin(0.6)])
     y = (clouds @ truth).std(1) + np.median(clouds @ truth, 1) / 2

@@ -30,6 +30,7 @@ inf = np.inf
     ids=repr,
 )
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_conformance(distance, rng):
     check_kernel(distance, [random_bars(rng, n) for n in (4, 0, 3)])
 

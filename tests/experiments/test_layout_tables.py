@@ -42,6 +42,7 @@ def test_a_lone_turbine_on_a_hill_follows_the_power_curve():
     assert float(energy) == pytest.approx(8760 * 3.35 * ((speed - 4) / 5.8) ** 3, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_quick_start_beats_spreading_out_and_the_published_layouts(tmp_path):
     study = quickstart.main(seed=7, picture=(picture := tmp_path / "farm.png"))
     # On 360 bearings, the best published layout gives 373,150.
@@ -50,6 +51,7 @@ def test_the_quick_start_beats_spreading_out_and_the_published_layouts(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["wells", "charges", "sensors"])
+@pytest.mark.slow
 def test_points_with_no_wind_gain_on_both_baselines(name):
     baselines = [
         contest.best_value(entrant, name, 0) for entrant in ("Random layout", "Spread out")

@@ -51,6 +51,7 @@ def test_short_bars_fade_as_heat_spreads(run):
     assert (np.diff(column(run("heat"), "Short bars' share")) < 0).all()
 
 
+@pytest.mark.slow
 def test_scale_space_stays_bounded_where_landscapes_grow(run):
     alone, moved, classes = run("stability")
     t = column(alone, "t")
@@ -71,6 +72,7 @@ def test_the_converted_file_holds_each_shapes_finite_loops(shapes):
     np.testing.assert_allclose(np.diff(bars)[:, :, 0], np.c_[4 + 3 * labels, np.full(60, 0.1)])
 
 
+@pytest.mark.slow
 def test_every_method_tells_plain_bodies_apart(run, shapes):
     assert (column(run("shrec", shapes, "--small")[:5], "Mean") > 95).all()
 
@@ -79,10 +81,12 @@ def test_the_pipeline_agrees_with_gudhi(run, shapes):
     assert column(run("shrec_pipeline", shapes, "--small"), "Frequency").tolist() == ["6", "all"]
 
 
+@pytest.mark.slow
 def test_orbits_are_classified_well_above_chance(run):
     assert run("orbits", "--small")[0]["% right"] > 40
 
 
+@pytest.mark.slow
 def test_the_count_explains_most_of_a_farm_of_varying_size(run):
     ours, _ = run("clouds", "--small")
     assert (column(ours, "F_40d product") > 0.7).all()

@@ -59,6 +59,7 @@ def test_values(kernel, expected):
     ids=lambda kernel: type(kernel).__name__,
 )
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_conformance(kernel):
     check_kernel(kernel, SETS)
 

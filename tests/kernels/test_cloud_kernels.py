@@ -60,6 +60,7 @@ def test_lengthscales_must_match_the_features():
 
 
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_a_fit_finds_the_planted_feature(rng):
     clouds = rng.random((96, 8, 2))
     gaps = np.linalg.norm(clouds[:, :, None] - clouds[:, None], axis=-1) + 9 * np.eye(8)

@@ -18,6 +18,7 @@ def bars(rng):
     "kernel", [Landscape(), Landscape(16), WeightedGaussian(), Fisher()], ids=repr
 )
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_conformance(kernel, bars):
     check_kernel(kernel, bars)
 

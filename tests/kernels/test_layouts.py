@@ -22,6 +22,7 @@ def test_the_pair_spectrum_is_its_formula(rng):
 
 
 @pytest.mark.usefixtures("unoptimized")
+@pytest.mark.slow
 def test_conformance(rng):
     site = js.sites.Box([0, 0], [1, 1], fixed=[[1.1, 0.5]])
     check_kernel(for_layouts(site), definitions.clouds(rng, 4, 1, 6))
@@ -33,6 +34,7 @@ def test_gradients_are_finite_at_coincident_points(rng):
     assert np.isfinite(jax.jit(jax.grad(lambda x: kernel(x, x)))(np.full((3, 2), 0.5))).all()
 
 
+@pytest.mark.slow
 def test_one_fit_and_one_climb_beat_the_training_layouts():
     site = js.sites.Disc(centre=(0, 0), radius=1300, min_spacing=260)
     layouts = site.sample(jax.random.key(7), count=300, n=16)
@@ -44,6 +46,7 @@ def test_one_fit_and_one_climb_beat_the_training_layouts():
 
 
 @pytest.mark.parametrize("dimension", [1, 3])
+@pytest.mark.slow
 def test_repulsion_on_a_terrain_in_other_dimensions(dimension):
     site = js.sites.Box([0] * dimension, [100] * dimension, min_spacing=3)
     layouts = site.sample(jax.random.key(0), 256, (6, 8))

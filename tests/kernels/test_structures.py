@@ -123,6 +123,7 @@ def test_a_structure_of_one_s_own_gets_its_route(kernel, definition, route):
     assert route_of(kernel, BARS) == route or jax.default_backend() != "cpu"
 
 
+@pytest.mark.slow
 def test_with_jit_disabled():
     sets, y = BARS[:3], [1.0, 2.0, 4.0]
     expected = js.gp.condition(ScaleSpace(0.1), sets, y, 0.1).predict(sets)
@@ -134,6 +135,7 @@ def test_with_jit_disabled():
 @pytest.mark.parametrize(
     "measure", [ScaleSpace(0.01), js.kernels.RBF(js.distances.SlicedWasserstein(3), 1.0)], ids=repr
 )
+@pytest.mark.slow
 def test_with_rank_promotion_set_to_raise(measure):
     def total(sets):
         return js.gram(measure, sets).sum()

@@ -112,6 +112,7 @@ def test_short_bars_with_a_few_long_ones(dtype, rng):
     assert not names
 
 
+@pytest.mark.slow
 def test_shrec_entries_and_retrieval(shared, x64):
     sets, labels = read_shrec(shared / "data/shrec14/shrec14_synthetic_hks.npz", 5)
     assert js.gram(ScaleSpace(1), sets)[0, :2].tolist() == pytest.approx(

@@ -97,6 +97,7 @@ def test_nearby_sizes_share_their_compiled_programs(rng):
     assert traces == [16]
 
 
+@pytest.mark.slow
 def test_the_gradient_holds_a_tile_and_not_all_pairs():
     sets = js.PointSet.unchecked(
         *(jax.ShapeDtypeStruct(s, np.float32) for s in [(2000, 20, 2), (2000, 20)])

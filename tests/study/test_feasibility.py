@@ -74,6 +74,7 @@ def test_the_plots_pass_over_unbuildable_layouts():
     assert "infeasible" in [text.get_text() for text in front.get_legend().texts]
 
 
+@pytest.mark.slow
 def test_the_search_improves_on_feasible_layouts_and_learns_from_all(site, kernel, monkeypatch):
     def eastward(layout):
         return layout[:, 0].sum()

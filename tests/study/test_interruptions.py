@@ -84,14 +84,15 @@ def no_syncs(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-def test_ctrl_c_at_any_bytecode_of_a_run_loses_and_repeats_nothing(site, path, no_syncs):
+@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.slow)])
+def test_ctrl_c_at_any_bytecode_of_a_run_loses_and_repeats_nothing(site, path, no_syncs, stride):
     study, simulator, carried = js.Study(site, 2, path=path), Simulator(), 0
     study.run(simulator, 1)
     first, start = list(simulator.results), path.read_bytes()
     whole = copy.deepcopy(study)
     whole.run(np.sum, 3)
     unbroken = path.read_bytes()
-    for step in itertools.count():
+    for step in itertools.count(step=stride):
         path.write_bytes(start)
         fresh, simulator.results = copy.deepcopy(study, {id(site): site}), list(first)
         # The error stays alive, and with it every frame and open file that it passed through.
@@ -103,7 +104,7 @@ def test_ctrl_c_at_any_bytecode_of_a_run_loses_and_repeats_nothing(site, path, n
         assert path.read_bytes().count(b'"tell"') == len(fresh.trials)
         fresh.run(simulator, 3)
         assert simulator.results == story(fresh) and path.read_bytes() == unbroken
-    assert carried > 100
+    assert carried > 100 / stride
 
 
 def test_a_study_interrupted_at_random_reopens_with_all_that_was_acknowledged(

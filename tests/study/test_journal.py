@@ -14,6 +14,7 @@ def story(study):
     return [(trial.layout.tolist(), repr(trial.value)) for trial in study.trials]
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_byte_loses_no_finished_tell(site, path):
     whole = js.optimize(height, site, 1, 2, path=path)
     data = path.read_bytes()
@@ -26,6 +27,7 @@ def test_a_kill_at_any_byte_loses_no_finished_tell(site, path):
         assert path.read_bytes().rstrip() == data.rstrip()
 
 
+@pytest.mark.slow
 def test_a_resumed_study_goes_on_exactly_as_the_unbroken_one(site, kernel, path):
     js.optimize(height, site, 4, 20, kernel=kernel, path=path)
     data = path.read_bytes()

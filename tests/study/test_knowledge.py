@@ -115,6 +115,7 @@ def test_a_cheap_simulator_leads_the_first_ask_and_its_errors_are_corrected(site
     np.testing.assert_allclose(study.best.layout.mean(0), [0.4, 0.6], atol=0.04)
 
 
+@pytest.mark.slow
 def test_a_cheap_simulator_that_says_the_opposite_is_overruled(site):
     study = js.optimize(around([0.4, 0.6]), site, 6, 7, cheap=around([0.4, 0.6], -1))
     np.testing.assert_allclose(study.best.layout.mean(0), [0.4, 0.6], atol=0.08)

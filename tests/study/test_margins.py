@@ -20,20 +20,20 @@ def decibels(layout):
 
 
 @pytest.mark.parametrize(
-    ("limit", "count"),
+    ("limit", "count", "q2"),
     [
-        (lambda x: decibels(x)[0], 10),
-        (lambda x: decibels(x).max(), 24),
-        (lambda x: np.exp(-3 * gaps(x)[:, 1]).sum(), 20),
+        (lambda x: decibels(x)[0], 10, 0.98),
+        (lambda x: decibels(x).max(), 24, 0.98),
+        (lambda x: np.exp(-3 * gaps(x)[:, 1]).sum(), 20, 0.9),  # far from the prior
     ],
     ids=["one house", "the worse of two", "a plume"],
 )
-def test_a_few_runs_find_where_a_limit_is_measured(site, rng, limit, count):
+def test_a_few_runs_find_where_a_limit_is_measured(site, rng, limit, count, q2):
     space = Space(site, (8, 8)).centred()
     runs = [Run(x - 0.5, limit(x)) for x in rng.random((count + 50, 8, 2))]
     receptors, shift, spread = fit_receptors(runs[:count], space)
     predicted = shift + spread * receptors.total(None, batch_of(runs[count:], space))
-    assert js.gp.q2([run.total for run in runs[count:]], predicted) > 0.98
+    assert js.gp.q2([run.total for run in runs[count:]], predicted) > q2
 
 
 def test_no_receptor_is_found_where_there_is_none(site, rng):

@@ -46,6 +46,7 @@ def test_a_start_that_breaks_a_limit_is_repaired_first():
     assert first[3, 0] <= CORNER[0] + 1800 and np.linalg.norm(first[3] - ROW[3]) <= 200
 
 
+@pytest.mark.slow
 def test_fixed_counts_of_kinds_go_where_each_does_well(site):
     study = js.optimize(by_kind, site, 5, 17, kinds=[3, 2])
     assert all(np.bincount(t.layout[:, 2].astype(int)).tolist() == [3, 2] for t in study.trials)

@@ -41,6 +41,7 @@ def test_uses_data_told_up_front(site, kernel, rng):
     assert js.gp.q2(fresh[..., 0].sum(1), study.predict(fresh).mean) > 0.98
 
 
+@pytest.mark.slow
 def test_a_batch_spreads_out_and_stays_pending_until_told(site, kernel):
     study = js.optimize(eastward, site, 4, 20, kernel=kernel)
     batch = study.ask(4)
@@ -50,6 +51,7 @@ def test_a_batch_spreads_out_and_stays_pending_until_told(site, kernel):
     np.testing.assert_array_equal(study.pending, [batch[0], batch[1], batch[3]])
 
 
+@pytest.mark.slow
 def test_steers_away_from_failures(site, kernel):
     def fragile(layout):
         return np.nan if layout[:, 1].sum() > 2.2 else layout.sum()
@@ -60,6 +62,7 @@ def test_steers_away_from_failures(site, kernel):
     assert study.best.value > 5.5
 
 
+@pytest.mark.slow
 def test_failures_at_random_do_not_stop_the_search(site, rng):
     def flaky(layout):
         return np.nan if rng.random() < 0.3 else eastward(layout)
@@ -67,12 +70,14 @@ def test_failures_at_random_do_not_stop_the_search(site, rng):
     assert js.optimize(flaky, site, 4, 25).best.value > 3.9
 
 
+@pytest.mark.slow
 def test_recommends_a_truly_good_layout_under_noise(site, rng):
     study = js.optimize(lambda x: eastward(x) + 0.3 * rng.normal(), site, 4, 60)
     assert eastward(study.recommended.layout) > 3.6
 
 
 @pytest.mark.parametrize(("price", "count"), [(0.0, 4), (1.5, 2)])
+@pytest.mark.slow
 def test_adds_and_removes_points(site, price, count):
     study = js.Study(site, (2, 4))
     study.run(lambda layout: eastward(layout) - price * len(layout), 25)
@@ -81,6 +86,7 @@ def test_adds_and_removes_points(site, price, count):
     assert study.best.value > count * (1 - price) - 0.15
 
 
+@pytest.mark.slow
 def test_two_objectives_fill_out_the_front(site):
     def both(layout):
         return layout[:, 0].mean(), (layout[:, 0] ** 2 + layout[:, 1]).mean()
@@ -93,12 +99,14 @@ def test_two_objectives_fill_out_the_front(site):
 
 
 @pytest.mark.parametrize("value", [7.0, np.nan])
+@pytest.mark.slow
 def test_goes_on_when_the_values_say_nothing(site, kernel, value):
     study = js.optimize(lambda layout: value, site, 4, 22, kernel=kernel)
     assert all(site.feasible(trial.layout) for trial in study.trials)
     assert len({trial.layout.tobytes() for trial in study.trials}) == 22
 
 
+@pytest.mark.slow
 def test_a_full_site_still_gets_feasible_layouts():
     site = js.sites.Box([0, 0], [1, 1], min_spacing=1)
     study = js.optimize(eastward, site, 4, 19)

@@ -30,6 +30,7 @@ def test_mistakes_are_named():
         Region([0, 0, 0], 1)(np.zeros((1, 2)))
 
 
+@pytest.mark.slow
 def test_a_fit_finds_the_planted_region_in_any_coordinates(rng):
     clouds, centre = rng.random((96, 16, 2)), np.array([0.7, 0.3])
     weights = 0.01 + np.exp(-((clouds - centre) ** 2).sum(-1) / (2 * 0.15**2))

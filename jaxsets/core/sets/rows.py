@@ -153,7 +153,7 @@ def check_bar_shape(shape: tuple[int, ...], name: str) -> None:
         if shape[-1:] == (3,):
             advice += (
                 " If the third column is the dimension, choose one with diagrams(..., dimension=1),"
-                " or put a kernel in kernels.over_channels."
+                " or put a kernel in kernels.Channel."
             )
         raise ValueError(f"{name} has shape {shape}, but a diagram is [n, 2].{advice}")
 
