@@ -1,6 +1,7 @@
 """Time whole scripts, each in a new process, beside the script that the usual tools would need."""
 
 import argparse
+import importlib.util
 import os
 import pickle
 import subprocess
@@ -56,6 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args(arguments)
     chosen = options.jobs or list(JOBS | FIRST_WORK)
+    if not options.jobs and importlib.util.find_spec("torch") is None:
+        chosen.remove("learn_filtration")
     print(hardware())
     with tempfile.TemporaryDirectory() as name:
         folder, ours = Path(name), {}
