@@ -58,7 +58,8 @@ def origins(function: Callable[..., PointSet], *args: Any, **kwargs: Any) -> Ori
 
     Args:
         function: `rips`, `alpha`, `cubical` or `lower_star`.
-        *args, **kwargs: Its arguments, for one concrete input.
+        *args: Its data, for one concrete input.
+        **kwargs: Its other arguments.
 
     Returns:
         An `Origins`.

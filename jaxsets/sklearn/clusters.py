@@ -83,6 +83,10 @@ class DiagramKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMi
         self._n_features_out = self.n_clusters
         return self
 
+    def fit_predict(self, X: Sets, y: object = None, **kwargs: object) -> np.ndarray:
+        """The cluster of each training diagram."""
+        return self.fit(X).labels_
+
     def transform(self, X: Sets) -> np.ndarray:
         """The distance from each diagram to each centre."""
         check_is_fitted(self)
