@@ -5,7 +5,6 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +15,7 @@ from jaxsets.core.arguments import whole
 from jaxsets.core.numerics import Values, floating_type, is_traced, jit, known, namespace, nan_where
 from jaxsets.core.sets import PointSet
 from jaxsets.core.sets.batches import on_device
+from jaxsets.core.sets.diagrams import is_finite_death
 from jaxsets.core.sets.producers import checked_dimensions
 from jaxsets.core.sets.rounding import check_rounding
 from jaxsets.core.sets.rows import Rows
@@ -53,12 +53,7 @@ class Request(NamedTuple):
         """From a user's arguments, or an error that names the wrong one."""
         if is_traced((dimension, essential, size, longest)):
             raise TypeError("dimension, essential, size and longest must be static under jit.")
-        if isinstance(essential, Real | np.ndarray | jax.Array) and np.isfinite(essential):
-            essential = float(essential)
-        elif essential not in (None, "drop", "keep"):
-            raise ValueError(
-                f'essential must be "drop", "keep" or a finite death, not {essential!r}.'
-            )
+        essential = float(essential) if is_finite_death(essential) else essential
         dimensions = tuple(sorted(set(checked_dimensions(dimension))))
         for name, count in {"size": size, "longest": longest}.items():
             if count is not None and not whole(name, count):

@@ -95,11 +95,16 @@ class Complex(NamedTuple):
         return (onward @ onward)[*edges.T]
 
 
+def widened(cells: np.ndarray, width: int) -> np.ndarray:
+    """Each row filled up with its first vertex."""
+    return cells[:, [*range(cells.shape[1]), *[0] * (width - cells.shape[1])]]
+
+
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.stack(np.broadcast_arrays(first, second), -1).reshape(-1, 2)
 
 
 def _flag(cells: list[np.ndarray], edges: list[np.ndarray]) -> Flag:
     width, joined = cells[-1].shape[1], np.concatenate(edges)
-    filled = [each[:, [*range(each.shape[1]), *[0] * (width - each.shape[1])]] for each in cells]
+    filled = [widened(each, width) for each in cells]
     return Flag(np.concatenate(filled), joined[np.lexsort(joined.T[::-1])])

@@ -17,8 +17,8 @@ import scipy
 from jaxsets.core.limits import check_memory
 from jaxsets.core.numerics import Values, is_traced, namespace, safe_sqrt
 from jaxsets.homology import solvers
-from jaxsets.homology.complexes import Complex
-from jaxsets.homology.filtration import Filtration, Pairs, refuse
+from jaxsets.homology.complexes import Complex, widened
+from jaxsets.homology.filtration import Filtration, Pairs, check_cloud
 from jaxsets.ops.solvers import NOWHERE
 
 #: What the triangulation and its reduction take for each point, by dimension.
@@ -47,7 +47,7 @@ class Alpha(Filtration):
         check_memory(n * POINT_BYTES[d], request, "Subsample the cloud.", on_host=True)
 
     def check(self, *item: np.ndarray) -> None:
-        refuse(item[1] & ~np.isfinite(item[0]).all(1), "Row", "of the cloud is not finite.")
+        check_cloud(*item)
 
     def pairs(self, dimensions: tuple[int, ...], *item: np.ndarray) -> Pairs:
         (data, mask), width = item, self.width(item[0])
@@ -151,6 +151,5 @@ def _by_ripser(points: np.ndarray, dimensions: tuple[int, ...]) -> Pairs:
     order = np.concatenate(squares).argsort(kind="stable")
     cells, edges = triangulation.subdivided()
     found, births, deaths = solvers.of_vertices(order.argsort(), edges, highest)
-    cells = cells[order][:, [*range(cells.shape[1]), *[0] * (d + 1 - cells.shape[1])]]
-    cells = np.vstack([cells, np.full(d + 1, NOWHERE)])
+    cells = np.vstack([widened(cells[order], d + 1), np.full(d + 1, NOWHERE)])
     return Pairs(found, cells[births], cells[deaths])

@@ -62,3 +62,8 @@ def refuse(bad: np.ndarray, noun: str, fault: str) -> None:
     if bad.any():
         place = np.argwhere(bad)[0].tolist()
         raise ValueError(f"{noun} {place[0] if len(place) == 1 else tuple(place)} {fault}")
+
+
+def check_cloud(points: np.ndarray, mask: np.ndarray) -> None:
+    """Padding may hold anything."""
+    refuse(mask & ~np.isfinite(points).all(1), "Row", "of the cloud is not finite.")

@@ -10,7 +10,7 @@ import scipy
 from jaxsets.core.limits import check_memory
 from jaxsets.core.numerics import Values, is_traced, namespace, safe_sqrt
 from jaxsets.homology import solvers
-from jaxsets.homology.filtration import Filtration, Pairs, refuse
+from jaxsets.homology.filtration import Filtration, Pairs, check_cloud, refuse
 from jaxsets.ops.solvers import NOWHERE
 
 #: What the solver and its input take for each edge, and for each simplex of the top dimension.
@@ -42,7 +42,7 @@ class Rips(Filtration):
     def check(self, *item: np.ndarray) -> None:
         data, mask = item
         if not self.precomputed:
-            refuse(mask & ~np.isfinite(data).all(1), "Row", "of the cloud is not finite.")
+            check_cloud(data, mask)
             return
         with np.errstate(invalid="ignore"):
             apart = ~np.eye(len(data), dtype=bool)

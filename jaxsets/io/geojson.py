@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxsets.io.projections import one_system
+
 if TYPE_CHECKING:
     from shapely import Geometry
 
@@ -50,9 +52,7 @@ def features(text: str, axes: int = 2) -> Features:
     shapes = [shape for shape, _, _ in parts]
     if np.abs(shapely.get_coordinates(shapes)).max(initial=0) > MAX_COORDINATE:
         raise ValueError(f"It has a coordinate beyond {MAX_COORDINATE:g}, which no map has.")
-    source, *others = {system for _, _, system in parts} - {None} or {None}
-    if others:
-        raise ValueError("Its features name different systems of coordinates. Save all in one.")
+    source = one_system((system for _, _, system in parts), "features")
     properties = [properties for _, properties, _ in parts]
     return Features(np.array(shapes, object), properties, source, document.get(PLANE))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,6 +55,14 @@ def in_metres(shapes: np.ndarray, source: str | None, target: System | None) -> 
     _check_scale(positions, start, end)
     project = _transform(start, end)
     return shapely.transform(_densified(shapes, project, start.is_geographic), project)
+
+
+def one_system(named: Iterable[str | None], noun: str) -> str | None:
+    """The system that some of a file's parts name, if any do."""
+    source, *others = set(named) - {None} or {None}
+    if others:
+        raise ValueError(f"Its {noun} name different systems of coordinates. Save all in one.")
+    return source
 
 
 def to_degrees(positions: np.ndarray, source: System) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsets.core import arguments
 from jaxsets.io.files import reading
-from jaxsets.io.projections import System, in_metres
+from jaxsets.io.projections import System, in_metres, one_system
 from jaxsets.sites import Disc, Polygons
 from jaxsets.sites.polygons import MAX_CORNERS
 
@@ -78,9 +78,7 @@ def site_of(path: Path, crs: System | None, setback: float, min_spacing: float) 
     # Inside a circle of land and outside an excluded one, so that no point is wrongly allowed.
     parcels = _rings(land, 1)
     rings = parcels + (_rings(zones, 1 / np.cos(np.pi / SIDES)) if zones.value else [])
-    source, *others = {system for _, system in rings} - {None} or {None}
-    if others:
-        raise ValueError("Its polygons name different systems of coordinates. Save all in one.")
+    source = one_system((system for _, system in rings), "polygons")
     shapes = np.array([shapely.Polygon(corners) for corners, _ in rings])
     # The schema's unit is the metre, so only a named system can mean anything else.
     shapes = shapes if source is None else in_metres(shapes, source, crs)

@@ -87,7 +87,7 @@ class Advisor:
     def recommend(self, history: History, rows: list[int]) -> Trial:
         """The trial in these rows that is rated best in the first objective."""
         seen, trials = Observations.of(history.trials, self.settings), history.trials
-        means = self.model(history).predict([trials[row].layout for row in rows]).mean
+        means = self._guided(history).model(seen).predict([trials[row].layout for row in rows]).mean
         predicted = np.reshape(means, (len(rows), -1))[:, 0]
         told = [np.ravel(trials[row].value)[0] for row in rows]
         # Noise cannot explain an outlier, so it is taken at its word.

@@ -14,6 +14,7 @@ from jaxsets.core.numerics import Values, floating_type, is_traced, jit, namespa
 from jaxsets.core.sets import PointSet
 from jaxsets.layout.search import ByIdentity
 from jaxsets.ops.batching import over_batches
+from jaxsets.study.goal import no_tally
 from jaxsets.study.space import Space
 from jaxsets.study.trials import Layout, padded
 
@@ -150,11 +151,7 @@ class Excess(NamedTuple):
         values = self.formula.at(layout)
         return bool(((values <= self.levels / 2) | (values == 0)).all())
 
-    def tally(self, layout: PointSet) -> None:
-        return None
-
-    def moved(self, tally: None, layout: PointSet, row: Values, options: PointSet) -> None:
-        return None
+    tally = moved = no_tally
 
     def total(self, tally: None, layouts: PointSet) -> Values:
         values = self.formula(layouts.with_points(layouts.points + self.origin))

@@ -24,6 +24,10 @@ class Function(Protocol):
     def total(self, tally: Any, layouts: PointSet) -> Values: ...
 
 
+def no_tally(*_: object, **__: object) -> None:
+    """Both ``tally`` and ``moved`` of a `Function` that computes each total from scratch."""
+
+
 class Draw(NamedTuple):
     """A quantity in the user's units: ``offset + shift * n`` and each function times its factor."""
 

@@ -17,7 +17,7 @@ from jaxsets.gp.points.runs import Run, thinned
 from jaxsets.gp.search import minimize
 from jaxsets.pairwise import Kernel
 from jaxsets.pairwise.precomputing import precomputed
-from jaxsets.study.goal import Draw
+from jaxsets.study.goal import Draw, no_tally
 from jaxsets.study.trials import padded
 
 # A model has room for one of these numbers of layouts. Hyperparameters are fitted on the first.
@@ -86,11 +86,7 @@ class Bound(NamedTuple):
     origin: Float[Values, "d"]
     deviations: Float[Values, ""]
 
-    def tally(self, layout: PointSet) -> None:
-        return None
-
-    def moved(self, tally: None, layout: PointSet, row: Values, options: PointSet) -> None:
-        return None
+    tally = moved = no_tally
 
     def total(self, tally: None, layouts: PointSet) -> Values:
         mean, variance = self.model.predict(layouts.with_points(layouts.points + self.origin))

@@ -16,6 +16,7 @@ from jaxtyping import Float
 from jaxsets.core.numerics import Values, floating_type, namespace
 from jaxsets.core.sets import PointSet
 from jaxsets.gp.points.runs import Run, thinned
+from jaxsets.study.goal import no_tally
 from jaxsets.study.space import Space
 from jaxsets.study.trials import padded
 
@@ -44,11 +45,7 @@ class Receptors(NamedTuple):
     #: Each one's position, and the log of its u.
     places: Float[Values, "receptors d+1"]
 
-    def tally(self, layout: PointSet) -> None:
-        return None
-
-    def moved(self, tally: None, layout: PointSet, row: Values, options: PointSet) -> None:
-        return None
+    tally = moved = no_tally
 
     def total(self, tally: None, layouts: PointSet) -> Values:
         return self.shared[0] + self.shared[1] * self.shaped(self.levels(layouts).max(-1))

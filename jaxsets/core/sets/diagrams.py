@@ -43,9 +43,7 @@ def diagrams(
     >>> diagrams([from_gudhi], dimension=1).unpad()[0].tolist()
     [[2.0, 3.0]]
     """
-    capped = isinstance(essential, Real | np.ndarray | jax.Array) and np.isfinite(essential)
-    if not capped and essential not in (None, "drop", "keep"):
-        raise ValueError(f'essential must be "drop", "keep" or a finite death, not {essential!r}.')
+    capped = is_finite_death(essential)
     bars, channels = _chosen(arrays, dimension)
     rows = Rows.of_list(*with_own_weights(bars, None), "diagram")
     ANY_DIAGRAM.check_shape((len(bars), *rows.points.shape), "diagram")
@@ -72,6 +70,14 @@ def diagrams(
         rows = rows._replace(points=np.column_stack([rows.points, channels]))
     capacity = rows.counts.max(initial=1) if size is None else size
     return on_device(PointSet.unchecked(*rows.padded(dtype, int(capacity))))
+
+
+def is_finite_death(essential: Any) -> bool:
+    """Whether ``essential=`` is a number and not one of its words. Anything else is an error."""
+    capped = isinstance(essential, Real | np.ndarray | jax.Array) and np.isfinite(essential)
+    if not capped and essential not in (None, "drop", "keep"):
+        raise ValueError(f'essential must be "drop", "keep" or a finite death, not {essential!r}.')
+    return bool(capped)
 
 
 def _chosen(given: Any, dimension: Any) -> tuple[list[Any], np.ndarray | None]:
